@@ -1,0 +1,22 @@
+#include "tests/support/suite.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_SKIPPED = 77 };
+
+void skip_suite(const char *reason)
+{
+    printf("SKIPPED: %s\n", reason);
+    exit(EXIT_SKIPPED);
+}
+
+int main(void)
+{
+    SRunner *runner = srunner_create(test_suite());
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    int run = srunner_ntests_run(runner);
+    srunner_free(runner);
+    return failed == 0 && run > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
