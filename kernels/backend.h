@@ -1,0 +1,41 @@
+/* A piece of work, and the interface of a device that runs pieces. */
+#ifndef RCS_KERNELS_BACKEND_H
+#define RCS_KERNELS_BACKEND_H
+
+#include "kernels/exact/partial.h"
+
+#define NO_OVERFLOW UINT64_MAX
+#define PIECE_MAX_COLUMNS WIDE_MAX_RUN
+enum {
+    PIECE_MAX_PARTIALS = 16384,
+    PIECE_MAX_WIDES = 512,
+};
+
+struct piece {
+    struct reduction reduction; /* its view is not empty, and has at most PIECE_MAX_COLUMNS columns */
+
+    /* Exactly one is set. It gets an entry for each row of the view. */
+    unsigned char *results;   /* final, with open ones settled; at any alignment */
+    struct partial *partials; /* from the fast pass, of at most PIECE_MAX_PARTIALS rows */
+    struct wide *wides;       /* from the exact pass, of at most PIECE_MAX_WIDES rows of floats */
+
+    /* The back end sets these. */
+    uint64_t overflow_row; /* the first of `results` that does not fit, or NO_OVERFLOW */
+    const char *kernel;    /* a static string that names the strategy */
+};
+
+/* A device has a fixed number of lanes. Lanes run at the same time, each for one thread at a time. */
+struct backend {
+    unsigned lanes;
+    /* Returns when the piece is done, having allocated nothing. False if the device failed. */
+    bool (*run)(struct backend *backend, unsigned lane, struct piece *piece);
+    void (*destroy)(struct backend *backend);
+};
+
+/* Whether an interval is precise enough for a float sum or mean. If not, it takes an enclosure. */
+static inline bool reduction_fits_interval(const struct reduction *reduction)
+{
+    return reduction->view.dtype != DTYPE_F64 && reduction->result == DTYPE_F32;
+}
+
+#endif
