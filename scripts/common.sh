@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it sets $root to the top of the checkout.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+step() {
+    printf '\n== %s\n' "$*"
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+# The names of the NVIDIA cards that the driver sees, one a line.
+gpu_names() {
+    local names
+    if names=$(nvidia-smi --query-gpu=name --format=csv,noheader 2>/dev/null); then
+        printf '%s' "$names"
+    fi
+}
+
+# Looks where kernels/cuda/toolkit.cmake does.
+have_cuda_toolkit() {
+    [[ -n ${CUDACXX:-} || -x /usr/local/cuda/bin/nvcc ]] || command -v nvcc >/dev/null
+}
+
+# project_configure DIR [CMAKE_OPTION...]
+project_configure() {
+    local dir=$1 options=()
+    shift
+    [[ -f $dir/CMakeCache.txt ]] || options+=(-G Ninja)
+    if [[ -n $(gpu_names) && -z ${CUDAARCHS:-} ]] && have_cuda_toolkit; then
+        options+=(-DCMAKE_CUDA_ARCHITECTURES=native)
+    fi
+    cmake -S "$root" -B "$dir" --log-level=WARNING --no-warn-unused-cli "${options[@]}" "$@"
+}
+
+# project_build DIR TARGET...
+project_build() {
+    cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"
+}
