@@ -1,0 +1,1 @@
+target_sources(rcs-kernels PRIVATE absent.c)

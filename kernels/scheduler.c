@@ -1,0 +1,216 @@
+#include "kernels/scheduler.h"
+
+#include <stdlib.h>
+
+struct worker {
+    struct scheduler *scheduler;
+    enum side side;
+    struct runner runners[SIDES];
+    pthread_t thread;
+};
+
+struct scheduler {
+    pthread_mutex_t lock;
+    struct {
+        struct turns turns;
+        pthread_cond_t wake;
+        unsigned workers;
+    } sides[SIDES];
+    bool stopping;
+    unsigned started;
+    struct worker workers[];
+};
+
+struct job_outcome job_outcome(const struct job *job)
+{
+    struct job_outcome outcome = {job->status, job->task.overflow_row, DEVICE_CPU, job->task.kernel};
+    if (outcome.status == JOB_DONE && outcome.overflow_row != NO_OVERFLOW)
+        outcome.status = JOB_OVERFLOW;
+    if (job->has_used[SIDE_GPU])
+        outcome.device = job->has_used[SIDE_CPU] ? DEVICE_BOTH : DEVICE_GPU;
+    return outcome;
+}
+
+static void report(const struct job *job)
+{
+    struct job_outcome outcome = job_outcome(job);
+    job->order.done(job->order.context, &outcome);
+}
+
+static void enqueue(struct scheduler *scheduler, struct job *job)
+{
+    uint64_t pieces = task_pieces(&job->task) - job->taken;
+    for (int side = 0; side < SIDES; side++) {
+        if (!job->may_use[side] || pieces == 0)
+            continue;
+        job->turns[side].subject = job;
+        turns_add(&scheduler->sides[side].turns, &job->turns[side], job->order.owner);
+        if (pieces >= scheduler->sides[side].workers) {
+            pthread_cond_broadcast(&scheduler->sides[side].wake);
+            continue;
+        }
+        for (uint64_t piece = 0; piece < pieces; piece++)
+            pthread_cond_signal(&scheduler->sides[side].wake);
+    }
+}
+
+/* Says whether it was queued. */
+static bool dequeue(struct scheduler *scheduler, struct job *job)
+{
+    bool queued = job->turns[SIDE_CPU].owner || job->turns[SIDE_GPU].owner;
+    for (int side = 0; side < SIDES; side++)
+        turns_remove(&scheduler->sides[side].turns, &job->turns[side]);
+    return queued;
+}
+
+/* The rest of a job goes to the CPU, unless it asked for the GPU. */
+static void leave_gpu(struct scheduler *scheduler, struct job *job)
+{
+    dequeue(scheduler, job);
+    job->may_use[SIDE_GPU] = false;
+    job->may_use[SIDE_CPU] = job->order.device != DEVICE_GPU;
+    if (job->status == JOB_DONE && !job->may_use[SIDE_CPU])
+        job->status = JOB_NO_DEVICE;
+    if (job->status == JOB_DONE)
+        enqueue(scheduler, job);
+}
+
+/* Like the rest of a worker's steps, it is entered and left with the lock held. */
+static void run_piece(struct worker *worker, struct job *job)
+{
+    struct scheduler *scheduler = worker->scheduler;
+    uint64_t index = job->taken++;
+    if (job->taken == task_pieces(&job->task))
+        dequeue(scheduler, job);
+
+    pthread_mutex_unlock(&scheduler->lock);
+    bool failed = !task_run_piece(&job->task, index, &worker->runners[worker->side]);
+    if (failed && job->order.device != DEVICE_GPU)
+        task_run_piece(&job->task, index, &worker->runners[SIDE_CPU]);
+    pthread_mutex_lock(&scheduler->lock);
+
+    job->has_used[failed ? SIDE_CPU : worker->side] = true;
+    if (failed)
+        leave_gpu(scheduler, job);
+}
+
+/* Says whether the job has another pass. */
+static bool start_next_pass(struct scheduler *scheduler, struct job *job)
+{
+    pthread_mutex_unlock(&scheduler->lock);
+    bool another = task_next_pass(&job->task);
+    pthread_mutex_lock(&scheduler->lock);
+    if (!another || job->status != JOB_DONE)
+        return false;
+    job->taken = 0;
+    enqueue(scheduler, job);
+    return true;
+}
+
+static void take_turn(struct worker *worker, struct job *job)
+{
+    struct scheduler *scheduler = worker->scheduler;
+    job->running++;
+    run_piece(worker, job);
+
+    bool over = job->status != JOB_DONE;
+    if (!over && job->running == 1 && job->taken == task_pieces(&job->task))
+        over = !start_next_pass(scheduler, job);
+    if (--job->running == 0 && over) {
+        /* A late cancel may change the status, so the outcome is read before the lock is let go. */
+        struct job_outcome outcome = job_outcome(job);
+        pthread_mutex_unlock(&scheduler->lock);
+        job->order.done(job->order.context, &outcome);
+        pthread_mutex_lock(&scheduler->lock);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct scheduler *scheduler = worker->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    while (!scheduler->stopping) {
+        struct job *job = turns_next(&scheduler->sides[worker->side].turns);
+        if (job)
+            take_turn(worker, job);
+        else
+            pthread_cond_wait(&scheduler->sides[worker->side].wake, &scheduler->lock);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    return NULL;
+}
+
+static bool start_worker(struct scheduler *scheduler, enum side side, struct backend *cpu, struct backend *gpu)
+{
+    union runner_scratch *scratch = malloc(sizeof *scratch);
+    struct worker *worker = &scheduler->workers[scheduler->started];
+    *worker = (struct worker){.scheduler = scheduler, .side = side};
+    worker->runners[SIDE_CPU] = (struct runner){cpu, scheduler->started, scratch};
+    worker->runners[SIDE_GPU] = (struct runner){gpu, scheduler->sides[SIDE_GPU].workers, scratch};
+    if (!scratch || pthread_create(&worker->thread, NULL, work, worker) != 0) {
+        free(scratch);
+        return false;
+    }
+    pthread_setname_np(worker->thread, side == SIDE_CPU ? "rcs-cpu" : "rcs-gpu");
+    scheduler->sides[side].workers++;
+    scheduler->started++;
+    return true;
+}
+
+struct scheduler *scheduler_create(struct backend *cpu, unsigned threads, struct backend *gpu)
+{
+    unsigned workers = threads + (gpu ? gpu->lanes : 0);
+    struct scheduler *scheduler = calloc(1, sizeof *scheduler + workers * sizeof(struct worker));
+    if (!scheduler)
+        return NULL;
+    pthread_mutex_init(&scheduler->lock, NULL);
+    for (int side = 0; side < SIDES; side++) {
+        turns_init(&scheduler->sides[side].turns);
+        pthread_cond_init(&scheduler->sides[side].wake, NULL);
+    }
+
+    bool started = true;
+    for (unsigned i = 0; started && i < workers; i++)
+        started = start_worker(scheduler, i < threads ? SIDE_CPU : SIDE_GPU, cpu, gpu);
+    if (started)
+        return scheduler;
+    scheduler_destroy(scheduler);
+    return NULL;
+}
+
+void scheduler_destroy(struct scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->stopping = true;
+    for (int side = 0; side < SIDES; side++)
+        pthread_cond_broadcast(&scheduler->sides[side].wake);
+    pthread_mutex_unlock(&scheduler->lock);
+
+    for (unsigned i = 0; i < scheduler->started; i++) {
+        pthread_join(scheduler->workers[i].thread, NULL);
+        free(scheduler->workers[i].runners[SIDE_CPU].scratch);
+    }
+    free(scheduler);
+}
+
+void scheduler_submit(struct scheduler *scheduler, struct job *job)
+{
+    if (job->status != JOB_DONE || task_pieces(&job->task) == 0) {
+        report(job);
+        return;
+    }
+    pthread_mutex_lock(&scheduler->lock);
+    enqueue(scheduler, job);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void scheduler_cancel(struct scheduler *scheduler, struct job *job)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    bool abandoned = dequeue(scheduler, job) && job->running == 0;
+    job->status = JOB_CANCELLED;
+    pthread_mutex_unlock(&scheduler->lock);
+    if (abandoned)
+        report(job);
+}

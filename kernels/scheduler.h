@@ -1,0 +1,39 @@
+/* Worker threads, one for each lane of each device, that pull the pieces of queued jobs in turn. */
+#ifndef RCS_KERNELS_SCHEDULER_H
+#define RCS_KERNELS_SCHEDULER_H
+
+#include "kernels/engine.h"
+#include "kernels/task.h"
+#include "kernels/turns.h"
+
+enum side { SIDE_CPU, SIDE_GPU, SIDES };
+
+struct scheduler;
+
+/* The submitter sets the first three fields and zeroes the rest, which the scheduler's lock guards. */
+struct job {
+    struct job_order order;
+    struct task task;
+    bool may_use[SIDES];
+
+    bool has_used[SIDES];
+    struct turn turns[SIDES];
+    uint64_t taken;
+    unsigned running;
+    enum job_status status;
+};
+
+/*
+ * `gpu` may be NULL. The CPU back end has a lane for each of the `threads`, and then one for each of the GPU's lanes,
+ * on which that worker repeats a piece that the GPU failed.
+ */
+struct scheduler *scheduler_create(struct backend *cpu, unsigned threads, struct backend *gpu);
+void scheduler_destroy(struct scheduler *scheduler);
+
+void scheduler_submit(struct scheduler *scheduler, struct job *job);
+void scheduler_cancel(struct scheduler *scheduler, struct job *job);
+
+/* For a job none of whose pieces is running. */
+struct job_outcome job_outcome(const struct job *job);
+
+#endif

@@ -1,0 +1,33 @@
+/* The running totals of results whose elements are spread over several pieces. Many threads merge into them at once. */
+#ifndef RCS_KERNELS_TOTALS_H
+#define RCS_KERNELS_TOTALS_H
+
+#include "kernels/backend.h"
+#include "kernels/tiling.h"
+
+#include <pthread.h>
+
+enum { TOTALS_LOCKS = 16 };
+
+struct totals {
+    struct tiling tiling;
+    struct finisher finisher;
+    unsigned char *results;
+    struct partial *partials; /* one for each row */
+    uint64_t *merged;         /* for each group of rows, the slices that it has had */
+    bool *open;               /* for each finished row, whether the exact pass must settle it */
+    pthread_mutex_t locks[TOTALS_LOCKS];
+};
+
+/* The bytes that totals_init() needs. */
+size_t totals_size(const struct tiling *tiling);
+void totals_init(struct totals *totals, const struct reduction *reduction, const struct tiling *tiling,
+                 unsigned char *results, void *memory);
+
+/*
+ * Merges a piece's partial results, and writes the results that this completes.
+ * Returns the first of those rows that overflowed, or NO_OVERFLOW.
+ */
+uint64_t totals_merge(struct totals *totals, uint64_t first_row, const struct partial *partials, uint64_t count);
+
+#endif
