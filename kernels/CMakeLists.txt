@@ -1,7 +1,7 @@
 # Exactness needs every operation rounded as it is written.
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-frounding-math;-ffp-contract=off>")
 
-add_library(rcs-kernels STATIC engine.c scheduler.c task.c tiling.c totals.c turns.c exact/reference.c)
+add_library(rcs-kernels STATIC engine.c pack.c scheduler.c task.c tiling.c totals.c turns.c exact/reference.c)
 target_link_libraries(rcs-kernels PUBLIC Threads::Threads m)
 
 add_subdirectory(cpu)

@@ -1,1 +1,12 @@
-target_sources(rcs-kernels PRIVATE absent.c)
+target_sources(rcs-kernels PRIVATE plan.c)
+if(NOT RCS_HAVE_CUDA)
+    target_sources(rcs-kernels PRIVATE absent.c)
+    return()
+endif()
+
+target_sources(rcs-kernels PRIVATE float_kernels.cu integer_kernels.cu settle.cu launcher.cu gpu.cu)
+set(cuda_options --fmad=false -Xcompiler=-Wall,-Wextra,-frounding-math,-ffp-contract=off)
+if(RCS_WERROR)
+    list(APPEND cuda_options --Werror=all-warnings -Xcompiler=-Werror)
+endif()
+target_compile_options(rcs-kernels PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")

@@ -7,7 +7,7 @@ if(RCS_CUDA)
     if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
         if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
             # Machine code for Hopper. The driver compiles the PTX for any other card from Turing on.
-            set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPU architectures")
+            set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "GPU architectures")
         endif()
         set(CMAKE_CUDA_STANDARD 17)
         set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

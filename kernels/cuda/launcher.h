@@ -1,0 +1,32 @@
+/* Queues the kernels of pieces that are in device memory, on one stream. For CUDA C++ only. */
+#ifndef RCS_KERNELS_CUDA_LAUNCHER_H
+#define RCS_KERNELS_CUDA_LAUNCHER_H
+
+#include "kernels/cuda/work.h"
+
+#include <cuda_runtime.h>
+
+struct launcher {
+    cudaStream_t stream;
+    struct workspace *workspace;
+    struct plan_rules rules;
+    unsigned settle_blocks;
+    bool chains_kernels;
+};
+
+/* On the current device. Call launcher_destroy() even if it fails. */
+cudaError_t launcher_create(struct launcher *launcher);
+void launcher_destroy(struct launcher *launcher);
+
+/*
+ * Queues every pass of `piece`, whose pointers are all to device memory, and names its kernel. The view is not strided.
+ * Elements and results are aligned to their size, and the view's first and last 16-byte vector can be read whole.
+ * The first row that overflows is left in the workspace, until launcher_clear_overflow().
+ */
+cudaError_t launcher_queue(const struct launcher *launcher, struct piece *piece);
+cudaError_t launcher_clear_overflow(const struct launcher *launcher);
+
+/* Loads the kernels for `reduction`, which would otherwise happen in the middle of the first request for them. */
+cudaError_t launcher_load_kernels(const struct launcher *launcher, const struct reduction *reduction);
+
+#endif

@@ -1,0 +1,76 @@
+/* Long rows: a warp or a block reads a row, or a part of one, straight from memory. */
+#ifndef RCS_KERNELS_CUDA_SPAN_CUH
+#define RCS_KERNELS_CUDA_SPAN_CUH
+
+#include "kernels/cuda/chain.cuh"
+#include "kernels/cuda/deliver.cuh"
+#include "kernels/cuda/lanes.cuh"
+
+constexpr uint32_t LOADS_IN_FLIGHT = 4;
+
+/* There are at least 32 lanes, so each has one loose element at most. */
+template <class A>
+static ON_DEVICE typename A::State read_span(const Run<A> &run, uint32_t lane, uint32_t lanes, const key_rule &rule)
+{
+    bool has_loose = lane * run.size < run.loose_bytes;
+    typename A::Element loose = has_loose ? run.loose(lane * run.size) : typename A::Element{};
+
+    typename A::State state = {};
+#pragma unroll 1
+    for (uint32_t first = lane; first < run.vectors; first += LOADS_IN_FLIGHT * lanes) {
+        uint4 vectors[LOADS_IN_FLIGHT];
+#pragma unroll
+        for (uint32_t i = 0; i < LOADS_IN_FLIGHT; i++)
+            vectors[i] = first + i * lanes < run.vectors ? __ldg(run.vector(first + i * lanes)) : uint4{};
+#pragma unroll
+        for (uint32_t i = 0; i < LOADS_IN_FLIGHT; i++) {
+            if (first + i * lanes < run.vectors)
+                add_vector<A>(state, vectors[i], rule);
+        }
+    }
+    if (has_loose)
+        A::add(state, loose, rule);
+    return state;
+}
+
+/* Leaves the block's state in its first thread. */
+template <class A>
+static ON_DEVICE typename A::State merge_warps(typename A::State state)
+{
+    constexpr uint32_t warps = PLAN_BLOCK_THREADS / PLAN_WARP_THREADS;
+    __shared__ typename A::State states[warps];
+    if (threadIdx.x % PLAN_WARP_THREADS == 0)
+        states[threadIdx.x / PLAN_WARP_THREADS] = state;
+    __syncthreads();
+    return threadIdx.x < PLAN_WARP_THREADS ? merge_lanes<A>(states[threadIdx.x % warps], warps) : state;
+}
+
+template <class A>
+__global__ void __launch_bounds__(PLAN_BLOCK_THREADS, 4) span_kernel(const __grid_constant__ work job)
+{
+    let_next_kernel_start();
+    const plan &shape = job.plan;
+    uint32_t lanes = 1U << shape.lanes_log2;
+    uint32_t lane = threadIdx.x & (lanes - 1);
+    uint32_t part = 0;
+    uint64_t row = (uint64_t{blockIdx.x} * PLAN_BLOCK_THREADS + threadIdx.x) >> shape.lanes_log2;
+    if (shape.parts > 1) {
+        row = blockIdx.x / shape.parts;
+        part = blockIdx.x % shape.parts;
+    }
+    if (row >= shape.results)
+        return;
+
+    uint64_t column = uint64_t{part} * shape.part_length;
+    const unsigned char *first = job.view.data + (row * shape.layout.pitch + column) * Run<A>::size;
+    uint32_t bytes = uint32_t(min(uint64_t{shape.part_length}, shape.length - column)) * Run<A>::size;
+    Run<A> run(first, uint32_t(reinterpret_cast<uintptr_t>(first)), bytes);
+
+    typename A::State state = merge_lanes<A>(read_span<A>(run, lane, lanes, job.finisher.keys), PLAN_WARP_THREADS);
+    if (lanes > PLAN_WARP_THREADS)
+        state = merge_warps<A>(state);
+    if (lane == 0)
+        deliver<A>(job, row, part, state);
+}
+
+#endif
