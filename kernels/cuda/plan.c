@@ -46,7 +46,7 @@ const char *strategy_name(enum strategy strategy)
 
 static uint32_t log2_rounding_up(uint64_t value)
 {
-    return value <= 1 ? 0 : 64 - (uint32_t)u64_leading_zeros(value - 1);
+    return value <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll(value - 1);
 }
 
 /* `most`, or less for a matrix that is too small to fill the card with such shares. */
