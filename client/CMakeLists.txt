@@ -1,0 +1,30 @@
+add_library(rcs-client-objects OBJECT
+    connection.c endpoint.c failure.c inbox.c reduce.c report.c request.c types.c)
+target_include_directories(rcs-client-objects PUBLIC include)
+target_link_libraries(rcs-client-objects PUBLIC rcs-proto)
+
+add_library(rcs-client SHARED)
+add_library(rcs::client ALIAS rcs-client)
+target_include_directories(rcs-client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(rcs-client PRIVATE rcs-client-objects)
+target_link_options(rcs-client PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(rcs-client PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION 1
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# An archive has no export list. So the static library is one object, linked ahead with what it needs of proto/, in which
+# all but the rcs_ names are local and cannot clash with a program's own.
+set(prelinked ${CMAKE_CURRENT_BINARY_DIR}/rcs-client.o)
+add_custom_command(OUTPUT ${prelinked}
+    COMMAND ${CMAKE_LINKER} -r -o ${prelinked} $<TARGET_OBJECTS:rcs-client-objects> $<TARGET_FILE:rcs-proto>
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=rcs_* ${prelinked}
+    DEPENDS rcs-client-objects $<TARGET_OBJECTS:rcs-client-objects> rcs-proto
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(rcs-client-static STATIC ${prelinked})
+add_library(rcs::client-static ALIAS rcs-client-static)
+target_include_directories(rcs-client-static PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(rcs-client-static PRIVATE PkgConfig::MSGPACK)
+set_target_properties(rcs-client-static PROPERTIES OUTPUT_NAME rcs-client LINKER_LANGUAGE C)
+
+add_subdirectory(cli)

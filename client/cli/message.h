@@ -1,0 +1,26 @@
+/* What rcs-cli says on stderr, and how it ends. Text from files, arguments and the daemon is shown, never obeyed. */
+#ifndef RCS_CLI_MESSAGE_H
+#define RCS_CLI_MESSAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+enum exit_status { EXIT_DONE, EXIT_REFUSED, EXIT_USAGE, EXIT_NO_DAEMON };
+
+/* Prints "rcs-cli: ..." as one line. */
+__attribute__((format(printf, 1, 2))) void message(const char *format, ...);
+
+/* The same, for `return refuse(...)`. It is a macro so that compilers and analysers see the false. */
+#define refuse(...) (message(__VA_ARGS__), false)
+
+/* Writes `text` with control characters and invalid UTF-8 as \xNN. */
+void write_escaped(FILE *stream, const char *text);
+
+/* The start of a piece of input, short enough to quote. */
+struct excerpt {
+    char text[48];
+};
+struct excerpt excerpt_of(const char *start, const char *end);
+
+#endif

@@ -1,0 +1,16 @@
+/* NumPy's .npy files, versions 1 to 3. */
+#ifndef RCS_CLI_NPY_H
+#define RCS_CLI_NPY_H
+
+#include "client/cli/array.h"
+#include "client/cli/source.h"
+
+#define NPY_MAGIC "\x93NUMPY"
+
+/*
+ * Finds the array in a source that starts with NPY_MAGIC, and makes its elements little-endian in place. One dimension
+ * counts as a column. `array` points into `source`. On failure it says why.
+ */
+bool npy_read(struct source *source, struct array *array);
+
+#endif

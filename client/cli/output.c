@@ -1,0 +1,30 @@
+#include "client/cli/output.h"
+
+#include "client/cli/message.h"
+
+#include <errno.h>
+#include <string.h>
+
+void output_number(struct number number)
+{
+    puts(number_format(number).text);
+}
+
+void output_report(const rcs_report *report)
+{
+    for (size_t i = 0; i < rcs_report_length(report); i++) {
+        const char *value = rcs_report_value(report, i);
+        write_escaped(stdout, rcs_report_key(report, i));
+        putchar('\t');
+        write_escaped(stdout, *value ? value : "none");
+        putchar('\n');
+    }
+}
+
+bool output_finish(void)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    /* A reader that has seen enough, as head has, is no failure. */
+    return errno == EPIPE || refuse("cannot write the results: %s", strerror(errno));
+}

@@ -1,0 +1,31 @@
+/* The daemon as one command sees it: found or started when it is first needed, and its refusals put into words. */
+#ifndef RCS_CLI_SERVICE_H
+#define RCS_CLI_SERVICE_H
+
+#include "client/cli/options.h"
+#include "client/cli/private_daemon.h"
+
+struct service {
+    const struct options *options; /* borrowed */
+    rcs_client *client;
+    struct private_daemon private_daemon;
+    bool unreachable; /* a call failed for want of a daemon */
+    bool announced;
+};
+
+/* Packed results. The caller frees `data`. */
+struct results {
+    rcs_dtype dtype;
+    size_t length;
+    void *data;
+};
+
+/* On failure these say why, and leave nothing to free. `window` may be NULL for all of the array. */
+bool service_reduce(struct service *service, const struct array *array, const struct window *window,
+                    const struct question *question, struct results *results);
+bool service_info(struct service *service, rcs_report **report);
+
+/* Disconnects, and stops a private daemon. Harmless if there is no connection. */
+void service_close(struct service *service);
+
+#endif

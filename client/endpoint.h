@@ -1,0 +1,10 @@
+/* Finds the daemon's socket and connects to it. */
+#ifndef RCS_CLIENT_ENDPOINT_H
+#define RCS_CLIENT_ENDPOINT_H
+
+#include "client/failure.h"
+
+/* Connects to `path`, or for NULL to the first of the usual places. The caller closes `*fd`, which is -1 on failure. */
+rcs_status endpoint_connect(const char *path, int *fd, struct failure *failure);
+
+#endif

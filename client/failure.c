@@ -1,0 +1,37 @@
+#include "client/failure.h"
+
+#include "proto/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct failure *failure_of_thread(void)
+{
+    static _Thread_local struct failure failure;
+    return &failure;
+}
+
+void failure_set(struct failure *failure, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure->text, sizeof failure->text, format, arguments);
+    va_end(arguments);
+    for (char *at = failure->text; *at; at++) {
+        if ((unsigned char)*at < ' ' || *at == '\x7f')
+            *at = '?';
+    }
+}
+
+rcs_status failure_from_daemon(struct failure *failure, const char *text, size_t length)
+{
+    static const rcs_status statuses[] = {
+        [ERROR_BAD_REQUEST] = RCS_BAD_REQUEST, [ERROR_NOT_FOUND] = RCS_NOT_FOUND,
+        [ERROR_TOO_LARGE] = RCS_TOO_LARGE,     [ERROR_BUSY] = RCS_BUSY,
+        [ERROR_OVERFLOW] = RCS_OVERFLOW,       [ERROR_NO_DEVICE] = RCS_NO_DEVICE,
+        [ERROR_INTERNAL] = RCS_INTERNAL,
+    };
+    struct error error;
+    error_parse(&error, text, length);
+    return fail(failure, statuses[error.code], "%s", error.text);
+}

@@ -1,0 +1,48 @@
+#include "client/inbox.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 16 * 1024,
+    KEPT_CAPACITY = 16 * 1024 * 1024, /* fresh memory is slow to fill, so this much stays for the next frame */
+};
+
+void inbox_next(struct inbox *inbox, struct frame_limits limits)
+{
+    inbox->size -= inbox->scanner.size;
+    if (inbox->size > 0)
+        memmove(inbox->bytes, inbox->bytes + inbox->scanner.size, inbox->size);
+    else if (inbox->capacity > KEPT_CAPACITY)
+        inbox_clear(inbox);
+    frame_start(&inbox->scanner, limits);
+}
+
+unsigned char *inbox_room(struct inbox *inbox, size_t *room)
+{
+    if (inbox->size == inbox->capacity) {
+        size_t capacity = inbox->capacity ? 2 * inbox->capacity : FIRST_CAPACITY;
+        unsigned char *bytes = realloc(inbox->bytes, capacity);
+        if (!bytes)
+            return NULL;
+        inbox->bytes = bytes;
+        inbox->capacity = capacity;
+    }
+    *room = inbox->capacity - inbox->size;
+    return inbox->bytes + inbox->size;
+}
+
+enum frame_status inbox_scan(struct inbox *inbox)
+{
+    size_t scanned = inbox->scanner.size;
+    size_t used;
+    if (scanned == inbox->size)
+        return FRAME_PARTIAL;
+    return frame_scan(&inbox->scanner, inbox->bytes + scanned, inbox->size - scanned, &used);
+}
+
+void inbox_clear(struct inbox *inbox)
+{
+    free(inbox->bytes);
+    *inbox = (struct inbox){0};
+}

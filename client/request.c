@@ -1,0 +1,100 @@
+#include "client/request.h"
+
+#include "client/types.h"
+
+#include <stdlib.h>
+
+void request_init(rcs_request *request)
+{
+    *request = (rcs_request){.matrix.dtype = RCS_DTYPE_NONE, .result = RCS_DTYPE_NONE};
+}
+
+rcs_request *rcs_request_create(void)
+{
+    rcs_request *request = malloc(sizeof *request);
+    if (request)
+        request_init(request);
+    return request;
+}
+
+void rcs_request_destroy(rcs_request *request)
+{
+    free(request);
+}
+
+void rcs_request_set_matrix(rcs_request *request, rcs_dtype dtype, const void *data, size_t rows, size_t columns)
+{
+    request->matrix = (struct request_matrix){.dtype = dtype, .data = data, .rows = rows, .columns = columns};
+    rcs_request_set_strides(request, columns, 1);
+}
+
+void rcs_request_set_strides(rcs_request *request, size_t row_stride, size_t column_stride)
+{
+    request->matrix.row_stride = row_stride;
+    request->matrix.column_stride = column_stride;
+}
+
+void rcs_request_set_rows(rcs_request *request, size_t start, size_t stop)
+{
+    request->matrix.row_window = (struct call_window){true, start, stop};
+}
+
+void rcs_request_set_columns(rcs_request *request, size_t start, size_t stop)
+{
+    request->matrix.column_window = (struct call_window){true, start, stop};
+}
+
+void rcs_request_set_per(rcs_request *request, rcs_per per)
+{
+    request->per = per;
+}
+
+void rcs_request_set_op(rcs_request *request, rcs_op op)
+{
+    request->op = op;
+}
+
+void rcs_request_set_result_dtype(rcs_request *request, rcs_dtype dtype)
+{
+    request->result = dtype;
+}
+
+void rcs_request_set_skip_nan(rcs_request *request, int skip_nan)
+{
+    request->skip_nan = skip_nan != 0;
+}
+
+void rcs_request_set_device(rcs_request *request, rcs_device device)
+{
+    request->device = device;
+}
+
+rcs_dtype rcs_request_result_dtype(const rcs_request *request)
+{
+    if (request->result != RCS_DTYPE_NONE)
+        return dtype_is_known(request->result) ? request->result : RCS_DTYPE_NONE;
+    if (!dtype_is_known(request->matrix.dtype) || !op_is_known(request->op))
+        return RCS_DTYPE_NONE;
+    return (rcs_dtype)op_default_result((enum op)request->op, (enum dtype)request->matrix.dtype);
+}
+
+size_t rcs_request_result_length(const rcs_request *request)
+{
+    const struct request_matrix *matrix = &request->matrix;
+    bool per_row = request->per == RCS_PER_ROW;
+    size_t extent = per_row ? matrix->rows : matrix->columns;
+    const struct call_window *window = per_row ? &matrix->row_window : &matrix->column_window;
+    if (!window->is_set)
+        return extent;
+    return window->start <= window->stop && window->stop <= extent ? window->stop - window->start : 0;
+}
+
+rcs_device rcs_request_answer_device(const rcs_request *request)
+{
+    return request->answer_device;
+}
+
+const char *rcs_request_answer_kernel(const rcs_request *request)
+{
+    return request->answer_kernel;
+}
