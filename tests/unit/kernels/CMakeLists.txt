@@ -1,0 +1,22 @@
+add_subdirectory(${PROJECT_SOURCE_DIR}/tests/support/kernels support)
+
+# Adds the test NAME, which runs bin/test-PROGRAM with the given environment.
+function(rcs_device_test name program)
+    add_test(NAME ${name} COMMAND test-${program})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+endfunction()
+
+add_executable(test-reductions test_reductions.c known_answers.c overflow.c properties.c)
+target_link_libraries(test-reductions PRIVATE rcs-test-kernels)
+foreach(simd portable avx2 avx512)
+    rcs_device_test(reductions-${simd} reductions RCS_TEST_DEVICE=cpu RCS_SIMD=${simd})
+endforeach()
+rcs_device_test(reductions-reference reductions RCS_TEST_DEVICE=reference)
+rcs_device_test(reductions-gpu reductions RCS_TEST_DEVICE=gpu)
+
+add_executable(test-large test_large.c)
+target_link_libraries(test-large PRIVATE rcs-test-kernels)
+foreach(device cpu gpu)
+    rcs_device_test(large-${device} large RCS_TEST_DEVICE=${device})
+    set_tests_properties(large-${device} PROPERTIES LABELS large RESOURCE_LOCK memory)
+endforeach()

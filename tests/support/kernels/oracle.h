@@ -1,0 +1,29 @@
+/* The right answers, from GMP's big integers and MPFR's rounding. It shares no arithmetic with the kernels. */
+#ifndef RCS_TESTS_KERNELS_ORACLE_H
+#define RCS_TESTS_KERNELS_ORACLE_H
+
+#include "proto/reduction.h"
+
+#include <gmp.h>
+
+struct question {
+    enum op op;
+    enum dtype result;
+    bool skip_nan;
+};
+
+struct answer {
+    struct question question;
+    unsigned char *results; /* the caller's, with room for a result for each row */
+    uint64_t overflow_row;  /* the first whose sum does not fit, or UINT64_MAX */
+};
+
+/* Answers `count` questions about each row of `view`, reading it once. */
+void oracle_answer(const struct view *view, struct answer *answers, size_t count);
+
+/* The bits of the f32 or f64 nearest to value * 2^exponent / divisor. A zero is +0. */
+uint64_t oracle_round(const mpz_t value, long exponent, uint64_t divisor, enum dtype result);
+
+void oracle_set_integer(mpz_t value, __int128 integer);
+
+#endif
