@@ -20,3 +20,12 @@ foreach(device cpu gpu)
     rcs_device_test(large-${device} large RCS_TEST_DEVICE=${device})
     set_tests_properties(large-${device} PROPERTIES LABELS large RESOURCE_LOCK memory)
 endforeach()
+
+rcs_check_test(exact SOURCES test_exact.c exact_enclosure.c exact_float.c exact_quotient.c exact_wide.c
+               LIBRARIES rcs-test-kernels)
+# It compiles the arithmetic from the headers, so it needs the same rules as the kernels.
+target_compile_options(test-exact PRIVATE -frounding-math -ffp-contract=off)
+rcs_check_test(tiling SOURCES test_tiling.c LIBRARIES rcs-kernels)
+rcs_check_test(turns SOURCES test_turns.c LIBRARIES rcs-kernels)
+rcs_check_test(scheduler SOURCES test_scheduler.c mock_backend.c LIBRARIES rcs-test-kernels)
+rcs_check_test(engine SOURCES test_engine.c LIBRARIES rcs-test-kernels)
