@@ -138,9 +138,9 @@ cudaError_t warm_up(Lane *lane)
     double sum;
     struct piece piece = {};
     piece.results = reinterpret_cast<unsigned char *>(&sum);
-    for (enum dtype dtype : {DTYPE_F32, DTYPE_F64}) {
-        for (enum dtype result : {DTYPE_F32, DTYPE_F64}) {
-            piece.reduction = {view_packed(&one, dtype, 1, 1), OP_SUM, result, false};
+    for (auto input : {DTYPE_F32, DTYPE_F64}) {
+        for (auto result : {DTYPE_F32, DTYPE_F64}) {
+            piece.reduction = {view_packed(&one, input, 1, 1), OP_SUM, result, false};
             CUDA_TRY(launcher_load_kernels(&lane->launcher, &piece.reduction));
         }
     }

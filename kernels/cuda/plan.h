@@ -88,7 +88,7 @@ struct plan_rules {
 struct plan_rules plan_rules_for(unsigned processors);
 
 /*
- * `view` is not empty or strided, and has at most PIECE_MAX_COLUMNS columns and 2^40 bytes.
+ * `view` is not empty or strided, and has at most PIECE_MAX_COLUMNS columns and 2^34 elements.
  * `for_partials` makes the plan merge, which is the step that can write partial results.
  */
 struct plan plan_for(const struct plan_rules *rules, const struct view *view, bool for_partials);

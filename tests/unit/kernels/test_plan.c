@@ -1,0 +1,164 @@
+#include "kernels/backend.h"
+#include "kernels/cuda/plan.h"
+#include "tests/support/kernels/random.h"
+#include "tests/support/kernels/thresholds.h"
+#include "tests/support/suite.h"
+
+enum { H100_PROCESSORS = 132 };
+
+static const char *strategy_for(uint64_t rows, uint64_t columns, bool per_column)
+{
+    struct plan_rules rules = plan_rules_for(H100_PROCESSORS);
+    struct view view = view_packed(NULL, DTYPE_F32, rows, columns);
+    if (per_column)
+        view = view_transposed(&view);
+    return strategy_name(plan_for(&rules, &view, false).strategy);
+}
+
+START_TEST(shape_decides_the_strategy)
+{
+    ck_assert_str_eq(strategy_for(1 << 26, 3, false), "warp-per-row");
+    ck_assert_str_eq(strategy_for(1 << 18, 1001, false), "warp-per-row");
+    ck_assert_str_eq(strategy_for(16384, 16384, false), "block-per-row");
+    ck_assert_str_eq(strategy_for(3, 1 << 26, false), "blocks-per-row");
+    ck_assert_str_eq(strategy_for(3, 1 << 26, true), "thread-per-column");
+    ck_assert_str_eq(strategy_for(100, 1 << 21, true), "thread-per-column");
+    ck_assert_str_eq(strategy_for(16384, 16384, true), "block-per-column");
+    ck_assert_str_eq(strategy_for(1 << 26, 3, true), "block-per-column");
+}
+END_TEST
+
+static void check_tile(const struct plan *plan, uint64_t size)
+{
+    const struct tile *tile = &plan->tile;
+    uint64_t line = tile->width * size;
+    uint64_t last_byte = tile->alignment - 1 + (uint64_t)(tile->lines - 1) * tile->shared_pitch + line - 1;
+    ck_assert_uint_lt(last_byte | (PLAN_VECTOR_BYTES - 1), tile->shared_bytes);
+    ck_assert_uint_eq(tile->shared_bytes % tile->alignment, 0);
+    ck_assert_uint_eq(tile->shared_pitch % tile->alignment, plan->layout.pitch * size % tile->alignment);
+    if (tile->flat) {
+        ck_assert_uint_eq(tile->shared_pitch, plan->layout.pitch * size);
+        return;
+    }
+    /* The vectors of two lines never meet, those of a line cover it, and multiplying divides their numbers exactly. */
+    ck_assert_uint_ge(tile->shared_pitch, line + (uint64_t)2 * (PLAN_VECTOR_BYTES - 1));
+    ck_assert_uint_ge((uint64_t)tile->line_vectors * PLAN_VECTOR_BYTES, line + tile->alignment - 1);
+    uint64_t last_vector = (uint64_t)tile->lines * tile->line_vectors - 1;
+    ck_assert_uint_eq(last_vector * tile->line_vectors_reciprocal >> 32, tile->lines - 1);
+}
+
+/* `count` shares of `share` reach the end of `total`, and none is left with nothing. */
+static void check_cover(uint64_t count, uint64_t share, uint64_t total)
+{
+    ck_assert_uint_ge(count * share, total);
+    ck_assert_uint_lt((count - 1) * share, total);
+}
+
+static void check_tiles(const struct plan *plan, uint64_t size)
+{
+    bool along = plan->layout.direction == DIRECTION_ALONG;
+    check_tile(plan, size);
+    check_cover(plan->blocks, along ? plan->tile.lines : plan->tile.width, plan->results);
+    ck_assert_uint_eq(along ? plan->tile.width : plan->tile.lines, plan->length);
+    ck_assert_uint_le(1U << plan->lanes_log2, PLAN_WARP_THREADS);
+    ck_assert(!plan->merges);
+}
+
+static void check_spans(const struct plan *plan)
+{
+    check_cover(plan->parts, plan->part_length, plan->length);
+    check_cover(plan->blocks, PLAN_BLOCK_THREADS >> plan->lanes_log2, plan->results * plan->parts);
+    ck_assert_uint_le(plan->part_length, PLAN_MAX_PART_LENGTH);
+    ck_assert_uint_ge(1U << plan->lanes_log2, plan->parts > 1 ? PLAN_BLOCK_THREADS : PLAN_WARP_THREADS);
+}
+
+static void check_bands(const struct plan *plan, uint64_t size)
+{
+    uint64_t slots = PLAN_BLOCK_THREADS * PLAN_THREAD_COLUMNS(size);
+    uint64_t step = (uint64_t)plan->parts * plan->tile.lines;
+    check_tile(plan, size);
+    check_cover(plan->column_tiles, plan->tile.width, plan->results);
+    ck_assert_uint_eq(plan->blocks, (uint64_t)plan->column_tiles * plan->parts);
+    ck_assert_uint_le((uint64_t)plan->fold * plan->tile.width, slots);
+    ck_assert_uint_le((plan->length + step - 1) / step * plan->tile.lines, PLAN_MAX_PART_LENGTH);
+    ck_assert_uint_le(plan->length + step, UINT32_MAX);
+    ck_assert_uint_ge(plan->shared_bytes, (uint64_t)PLAN_BAND_STAGES * plan->tile.shared_bytes);
+    ck_assert_uint_ge(plan->shared_bytes, slots * PLAN_STATE_BYTES(size));
+}
+
+static void check_plan(const struct plan_rules *rules, const struct view *view, bool for_partials)
+{
+    uint64_t size = dtype_size(view->dtype);
+    struct plan plan = plan_for(rules, view, for_partials);
+    ck_assert_uint_le(plan.blocks, INT32_MAX);
+    ck_assert_uint_le(plan.shared_bytes, PLAN_MAX_SHARED_BYTES);
+    ck_assert(plan.merges == (for_partials || plan.parts > 1));
+    if (plan.merges) {
+        ck_assert_uint_le(plan.parts * plan.results * PLAN_STATE_BYTES(size), PLAN_MAX_PART_BYTES);
+        check_cover(plan.merge_blocks, PLAN_BLOCK_THREADS >> plan.merge_lanes_log2, plan.results);
+    }
+    if (plan.traversal == TRAVERSAL_TILE)
+        check_tiles(&plan, size);
+    else if (plan.traversal == TRAVERSAL_SPAN)
+        check_spans(&plan);
+    else
+        check_bands(&plan, size);
+}
+
+struct survey {
+    struct plan_rules rules;
+    unsigned strategies;
+};
+
+static void check_shape(const struct view *view, void *context)
+{
+    struct survey *survey = context;
+    survey->strategies |= 1U << plan_for(&survey->rules, view, false).strategy;
+    check_plan(&survey->rules, view, false);
+    if (view->rows <= PIECE_MAX_PARTIALS)
+        check_plan(&survey->rules, view, true);
+}
+
+START_TEST(plans_on_each_side_of_every_threshold_fit_their_kernels)
+{
+    struct survey survey = {plan_rules_for(H100_PROCESSORS), 0};
+    visit_thresholds(&survey.rules, (enum dtype)_i, PIECE_MAX_COLUMNS, check_shape, &survey);
+    ck_assert_uint_eq(survey.strategies, (1U << STRATEGIES) - 1);
+}
+END_TEST
+
+/* From 1 to 2^bits, with each magnitude as likely. */
+static uint64_t random_side(struct random *random, int bits)
+{
+    return 1 + random_below(random, UINT64_C(1) << random_between(random, 0, bits));
+}
+
+START_TEST(plans_for_any_window_on_any_card_fit_their_kernels)
+{
+    struct random random = {1};
+    for (int trial = 0; trial < 20000; trial++) {
+        struct survey survey = {plan_rules_for((unsigned)random_side(&random, 8)), 0};
+        uint64_t length = random_side(&random, 30);
+        uint64_t results = random_side(&random, __builtin_clzll(length) - 30);
+        uint64_t gap = random_side(&random, 34) - 1;
+        struct view view = {NULL, (enum dtype)random_below(&random, DTYPE_COUNT), results, length, length + gap, 1};
+        if (trial % 2 != 0) {
+            view.row_stride = 1;
+            view.column_stride = results + gap;
+        }
+        check_shape(&view, &survey);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    TCase *tests = tcase_create("plan");
+    tcase_set_timeout(tests, 120);
+    tcase_add_test(tests, shape_decides_the_strategy);
+    tcase_add_loop_test(tests, plans_on_each_side_of_every_threshold_fit_their_kernels, 0, DTYPE_COUNT);
+    tcase_add_test(tests, plans_for_any_window_on_any_card_fit_their_kernels);
+    Suite *suite = suite_create("plan");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
