@@ -1,0 +1,255 @@
+#include "daemon/connection.h"
+
+#include "daemon/exchange.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { DRAIN_TIMEOUT_MS = 5000, MOST_PARTS_PER_WRITE = 256 };
+
+enum connection_state {
+    STATE_OPEN,
+    STATE_FINISHING, /* nothing more is read; what was read is answered */
+    STATE_DRAINING,  /* the same, since the daemon is stopping */
+    STATE_LINGERING, /* all of that is answered, and the client has DRAIN_TIMEOUT_MS to take it */
+    STATE_CLOSED,    /* only libuv's handles and abandoned exchanges are left */
+};
+
+struct connection {
+    struct connections *connections;
+    LIST_ENTRY(connection) link;
+    int fd;
+    enum connection_state state;
+    struct inbox inbox;
+    struct caller caller;
+    uv_poll_t poll;
+    int events; /* those being polled for */
+    uv_timer_t timer;
+    unsigned open_handles;
+};
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+static void on_timeout(uv_timer_t *timer);
+
+static void connection_free_if_unused(struct connection *connection)
+{
+    if (connection->open_handles > 0 || connection->caller.in_flight > 0)
+        return;
+    struct connections *connections = connection->connections;
+    struct quota *quota = connection->caller.quota;
+    LIST_REMOVE(connection, link);
+    record_release(connection);
+    quota_close(quota);
+    if (LIST_EMPTY(&connections->list))
+        connections->emptied(connections->context);
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct connection *connection = handle->data;
+    connection->open_handles--;
+    connection_free_if_unused(connection);
+}
+
+static void connection_close(struct connection *connection)
+{
+    connection->state = STATE_CLOSED;
+    uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
+    uv_close((uv_handle_t *)&connection->timer, on_handle_closed);
+    close(connection->fd);
+    inbox_clear(&connection->inbox);
+    caller_abandon(&connection->caller);
+}
+
+/* The shutdown fails a write that the client is blocked in, so that it turns to reading its responses. */
+static void connection_stop_reading(struct connection *connection, enum connection_state state)
+{
+    shutdown(connection->fd, SHUT_RD);
+    if (connection->state < state)
+        connection->state = state;
+}
+
+/* With no room for control messages, the kernel closes any descriptors that came along and sets MSG_CTRUNC. */
+static bool connection_read(struct connection *connection)
+{
+    struct iovec space;
+    if (!inbox_space(&connection->inbox, &space))
+        return false;
+    struct msghdr message = {.msg_iov = &space, .msg_iovlen = 1};
+    ssize_t size = recvmsg(connection->fd, &message, 0);
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+        return false;
+    inbox_fill(&connection->inbox, size > 0 ? (size_t)size : 0);
+    if (size == 0)
+        inbox_break(&connection->inbox, "the stream ended in the middle of the request");
+    else if (size > 0 && (message.msg_flags & MSG_CTRUNC))
+        inbox_break(&connection->inbox, "a file descriptor came with the request; expected none");
+    return true;
+}
+
+static bool connection_write(struct connection *connection)
+{
+    struct outbox *outbox = &connection->caller.outbox;
+    struct iovec parts[MOST_PARTS_PER_WRITE];
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = outbox_gather(outbox, parts, MOST_PARTS_PER_WRITE)};
+    ssize_t size = message.msg_iovlen > 0 ? sendmsg(connection->fd, &message, MSG_NOSIGNAL) : 0;
+    if (size < 0)
+        return errno == EAGAIN || errno == EINTR;
+    outbox_consume(outbox, (size_t)size);
+    return true;
+}
+
+static bool connection_has_room(const struct connection *connection)
+{
+    const struct caller *caller = &connection->caller;
+    return caller->in_flight < SERVICE_MAX_IN_FLIGHT && !caller->is_decoding && !outbox_is_full(&caller->outbox);
+}
+
+static void connection_take_requests(struct connection *connection)
+{
+    struct arrival arrival;
+    enum arrival_kind kind;
+    while (connection_has_room(connection) && (kind = inbox_next(&connection->inbox, &arrival)) != ARRIVAL_NONE) {
+        if (kind == ARRIVAL_REQUEST)
+            exchange_start(&connection->caller, &arrival);
+        else if (arrival.has_id)
+            outbox_push_error(&connection->caller.outbox, arrival.id, &arrival.error);
+        if (kind == ARRIVAL_BROKEN)
+            connection_stop_reading(connection, STATE_FINISHING);
+    }
+}
+
+static bool connection_is_spent(const struct connection *connection)
+{
+    return connection->state != STATE_OPEN && connection->caller.in_flight == 0
+        && outbox_is_empty(&connection->caller.outbox) && !inbox_has_backlog(&connection->inbox);
+}
+
+/*
+ * A backlog is worked off when the socket is next writable, which lets other clients have a turn first. libuv watches a
+ * socket only for the sake of some event, so UV_PRIORITIZED stands in when nothing but a hang-up is of interest.
+ */
+static int connection_interest(const struct connection *connection)
+{
+    int events = outbox_is_empty(&connection->caller.outbox) ? 0 : UV_WRITABLE;
+    if (connection_has_room(connection) && inbox_has_backlog(&connection->inbox))
+        return UV_WRITABLE;
+    if (connection_has_room(connection) && connection->state == STATE_OPEN)
+        events |= UV_READABLE;
+    return events ? events : UV_PRIORITIZED;
+}
+
+static void connection_set_timer(struct connection *connection)
+{
+    uv_timer_t *timer = &connection->timer;
+    bool awaits_client = (connection->events & UV_WRITABLE)
+        || ((connection->events & UV_READABLE) && inbox_is_midway(&connection->inbox));
+    if (connection->state == STATE_LINGERING)
+        return;
+    if (connection->state == STATE_DRAINING && connection->caller.in_flight == 0) {
+        connection->state = STATE_LINGERING;
+        uv_timer_start(timer, on_timeout, DRAIN_TIMEOUT_MS, 0);
+    } else if (awaits_client) {
+        uv_timer_start(timer, on_timeout, connection->caller.service->options->stall_timeout_ms, 0);
+    } else {
+        uv_timer_stop(timer);
+    }
+}
+
+/* Every event ends here. A request that is answered at once leaves the polled events alone, saving system calls. */
+static void connection_advance(struct connection *connection)
+{
+    connection_take_requests(connection);
+    if (!connection_write(connection) || connection->caller.outbox.failed || connection_is_spent(connection)) {
+        connection_close(connection);
+        return;
+    }
+    int events = connection_interest(connection);
+    if (events != connection->events)
+        uv_poll_start(&connection->poll, events, on_ready);
+    connection->events = events;
+    connection_set_timer(connection);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct connection *connection = poll->data;
+    bool hung_up = status < 0 || (events & UV_PRIORITIZED);
+    if (hung_up || ((events & UV_READABLE) && !connection_read(connection)))
+        connection_close(connection);
+    else
+        connection_advance(connection);
+}
+
+static void on_timeout(uv_timer_t *timer)
+{
+    struct connection *connection = timer->data;
+    if (connection->state == STATE_LINGERING || (connection->events & UV_WRITABLE)) {
+        connection_close(connection);
+        return;
+    }
+    inbox_break(&connection->inbox, "the request stalled; expected more of it within --stall-timeout");
+    connection_advance(connection);
+}
+
+static void on_wake(void *context)
+{
+    struct connection *connection = context;
+    if (connection->state == STATE_CLOSED)
+        connection_free_if_unused(connection);
+    else
+        connection_advance(connection);
+}
+
+static bool connection_init(struct connection *connection, struct connections *connections, struct quota *quota, int fd)
+{
+    struct service *service = connections->service;
+    *connection = (struct connection){
+        .connections = connections,
+        .fd = fd,
+        .caller = {.service = service, .quota = quota, .wake = on_wake, .context = connection},
+        .poll.data = connection,
+        .timer.data = connection,
+        .open_handles = 2,
+    };
+    if (uv_poll_init(service->loop, &connection->poll, fd) != 0)
+        return false;
+    uv_timer_init(service->loop, &connection->timer);
+    inbox_init(&connection->inbox, quota, (struct frame_limits){service->options->max_request, SERVICE_MAX_ELEMENTS});
+    outbox_init(&connection->caller.outbox, quota);
+    LIST_INSERT_HEAD(&connections->list, connection, link);
+    return true;
+}
+
+static struct quota *peer_quota_open(struct service *service, int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? quota_open(&service->budget, peer.uid) : NULL;
+}
+
+void connection_open(struct connections *connections, int fd)
+{
+    struct quota *quota = peer_quota_open(connections->service, fd);
+    struct connection *connection = quota ? record_acquire(quota, sizeof *connection) : NULL;
+    if (connection && connection_init(connection, connections, quota, fd)) {
+        connection_advance(connection);
+        return;
+    }
+    if (connection)
+        record_release(connection);
+    if (quota)
+        quota_close(quota);
+    close(fd);
+}
+
+void connections_drain(struct connections *connections)
+{
+    for (struct connection *each = LIST_FIRST(&connections->list); each; each = LIST_NEXT(each, link)) {
+        if (each->state != STATE_CLOSED) {
+            connection_stop_reading(each, STATE_DRAINING);
+            connection_advance(each);
+        }
+    }
+}

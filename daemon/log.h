@@ -1,0 +1,12 @@
+/* One line on stderr for each call. */
+#ifndef RCS_DAEMON_LOG_H
+#define RCS_DAEMON_LOG_H
+
+#include <stdbool.h>
+
+void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Always false, so that a function which fails can end with `return log_error(...)`. */
+bool log_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,69 @@
+#include "daemon/machine.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* A file that is missing, or says "max", sets no limit. */
+static uint64_t limit_read(const char *path)
+{
+    char text[32] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return UINT64_MAX;
+    char *end = text;
+    uint64_t limit = fgets(text, sizeof text, file) ? strtoull(text, &end, 10) : 0;
+    fclose(file);
+    return end > text ? limit : UINT64_MAX;
+}
+
+/* Cuts `group` back to the root, one level at a time. */
+static uint64_t limit_of_ancestry(const char *root, const char *hierarchy, char *group, const char *file)
+{
+    uint64_t lowest = UINT64_MAX;
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s%s%s/%s", root, hierarchy, group, file) >= (int)sizeof path)
+            continue;
+        uint64_t limit = limit_read(path);
+        lowest = MIN(lowest, limit);
+    }
+    return lowest;
+}
+
+static uint64_t limit_of_line(char *line, const char *root)
+{
+    line[strcspn(line, "\n")] = '\0';
+    char *controllers = strchr(line, ':');
+    if (controllers && strncmp(controllers, "::", 2) == 0)
+        return limit_of_ancestry(root, "", controllers + 2, "memory.max");
+    if (controllers && strncmp(controllers, ":memory:", 8) == 0)
+        return limit_of_ancestry(root, "/memory", controllers + 8, "memory.limit_in_bytes");
+    return UINT64_MAX;
+}
+
+uint64_t machine_cgroup_limit(const char *membership, const char *root)
+{
+    uint64_t lowest = UINT64_MAX;
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return lowest;
+    char line[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        uint64_t limit = limit_of_line(line, root);
+        lowest = MIN(lowest, limit);
+    }
+    fclose(file);
+    return lowest;
+}
+
+uint64_t machine_memory(void)
+{
+    uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t allowed = machine_cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup");
+    return MIN(installed, allowed);
+}

@@ -1,0 +1,26 @@
+/* rcsd's command line, with the defaults filled in. */
+#ifndef RCS_DAEMON_OPTIONS_H
+#define RCS_DAEMON_OPTIONS_H
+
+#include "proto/reduction.h"
+
+struct options {
+    const char *socket_path; /* points into argv, or NULL */
+    enum device device;
+    unsigned gpu_index;
+    unsigned threads; /* 0 for one on each core */
+    uint64_t max_request;
+    uint64_t max_memory;
+    uint64_t max_user_memory;
+    uint64_t stall_timeout_ms;
+};
+
+enum options_verdict {
+    OPTIONS_RUN,
+    OPTIONS_ANSWERED, /* --help or --version has been printed */
+    OPTIONS_WRONG,    /* the reason has been logged */
+};
+
+enum options_verdict options_parse(struct options *options, int argc, char **argv);
+
+#endif

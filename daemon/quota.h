@@ -1,0 +1,55 @@
+/*
+ * Counts the memory that each user makes the daemon hold, against --max-memory and --max-user-memory. Users are told
+ * apart by uid, since connections are free. Only the loop thread touches any of this.
+ */
+#ifndef RCS_DAEMON_QUOTA_H
+#define RCS_DAEMON_QUOTA_H
+
+#include "daemon/pool.h"
+#include "proto/error.h"
+
+/*
+ * Charges up to QUOTA_PETTY_SIZE may go past the limits, by QUOTA_OVERDRAFT for each user. Without that, a full daemon
+ * could not take a connection to say that it is busy.
+ */
+enum { QUOTA_PETTY_SIZE = 4096, QUOTA_OVERDRAFT = 1 << 20 };
+
+/* What all users share. The pool's spares fill what they leave free, and make way as that is needed. */
+struct budget {
+    uint64_t limit;
+    uint64_t user_limit;
+    uint64_t used;
+    struct quota *quotas;
+    struct pool pool;
+};
+
+/* One user's part of a budget. */
+struct quota {
+    struct budget *budget;
+    uid_t uid;
+    uint64_t used;
+    uint64_t petty; /* the part of `used` that is in petty charges */
+    unsigned references;
+    struct quota *next;
+};
+
+void budget_init(struct budget *budget, uv_loop_t *loop, uint64_t limit, uint64_t user_limit);
+/* Every quota must be closed first, and the loop must run again afterwards. */
+void budget_close(struct budget *budget);
+
+/* NULL if memory is short. Close it once for each opening, after giving back what that opening charged. */
+struct quota *quota_open(struct budget *budget, uid_t uid);
+void quota_close(struct quota *quota);
+
+/* The bytes that the user could be charged now. */
+uint64_t quota_room(const struct quota *quota);
+
+/* Replaces a charge of `before` bytes with one of `after`; either may be 0. Only a rise can fail, changing nothing. */
+bool quota_charge(struct quota *quota, size_t before, size_t after);
+
+/* Whether a request that needs `total` bytes would fit if the daemon held nothing else. */
+bool quota_could_fit(const struct quota *quota, uint64_t total);
+/* Sets too_large or busy for such a request. Always false. */
+bool quota_refuse(const struct quota *quota, uint64_t total, struct error *error);
+
+#endif

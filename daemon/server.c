@@ -1,0 +1,152 @@
+#include "daemon/server.h"
+
+#include "daemon/connection.h"
+#include "daemon/log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+enum { ACCEPTS_PER_TURN = 64, ACCEPT_PAUSE_MS = 100, STOP_SIGNAL_COUNT = 2 };
+
+static const int stop_signals[STOP_SIGNAL_COUNT] = {SIGTERM, SIGINT};
+
+struct server {
+    uv_loop_t loop;
+    struct service service;
+    struct connections connections;
+    struct listener *listener;
+    uv_poll_t acceptor;
+    uv_timer_t accept_pause;
+    bool is_starved; /* the last accept failed, and that has been logged */
+    uv_signal_t signals[STOP_SIGNAL_COUNT];
+    bool is_stopping;
+};
+
+static void on_incoming(uv_poll_t *acceptor, int status, int events);
+
+static void signals_mask(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (int i = 0; i < STOP_SIGNAL_COUNT; i++)
+        sigaddset(&set, stop_signals[i]);
+    pthread_sigmask(how, &set, NULL);
+}
+
+void server_hold_signals(void)
+{
+    signals_mask(SIG_BLOCK);
+}
+
+static void on_pause_over(uv_timer_t *timer)
+{
+    struct server *server = timer->data;
+    uv_poll_start(&server->acceptor, UV_READABLE, on_incoming);
+}
+
+/* Out of descriptors, the socket stays readable and polling it would spin. Clients wait in its backlog meanwhile. */
+static void server_pause_accepting(struct server *server, int problem)
+{
+    if (!server->is_starved)
+        log_error("cannot accept connections for now: %s", strerror(problem));
+    server->is_starved = true;
+    uv_poll_stop(&server->acceptor);
+    uv_timer_start(&server->accept_pause, on_pause_over, ACCEPT_PAUSE_MS, 0);
+}
+
+static void on_incoming(uv_poll_t *acceptor, int status, int events)
+{
+    (void)events;
+    struct server *server = acceptor->data;
+    if (status < 0) {
+        server_pause_accepting(server, -status);
+        return;
+    }
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(server->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
+                server_pause_accepting(server, errno);
+            return;
+        }
+        server->is_starved = false;
+        connection_open(&server->connections, fd);
+    }
+}
+
+static void server_stop_if_drained(void *context)
+{
+    struct server *server = context;
+    if (server->is_stopping && LIST_EMPTY(&server->connections.list))
+        uv_stop(&server->loop);
+}
+
+static void on_stop_signal(uv_signal_t *handle, int number)
+{
+    struct server *server = handle->data;
+    if (server->is_stopping)
+        return;
+    server->is_stopping = true;
+    log_info("stopping on SIG%s", sigabbrev_np(number));
+    sd_notify(0, "STOPPING=1");
+    uv_timer_stop(&server->accept_pause);
+    uv_close((uv_handle_t *)&server->acceptor, NULL);
+    listener_close(server->listener);
+    connections_drain(&server->connections);
+    server_stop_if_drained(server);
+}
+
+static bool server_watch(struct server *server)
+{
+    for (int i = 0; i < STOP_SIGNAL_COUNT; i++) {
+        if (uv_signal_init(&server->loop, &server->signals[i]) != 0
+            || uv_signal_start(&server->signals[i], on_stop_signal, stop_signals[i]) != 0)
+            return false;
+        server->signals[i].data = server;
+    }
+    server->accept_pause.data = server->acceptor.data = server;
+    return uv_timer_init(&server->loop, &server->accept_pause) == 0
+        && uv_poll_init(&server->loop, &server->acceptor, server->listener->fd) == 0
+        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0;
+}
+
+static bool server_serve(struct server *server)
+{
+    if (!completions_init(&server->service.completions, &server->loop) || !server_watch(server))
+        return log_error("cannot set up the event loop");
+    log_info("listening on %s", server->listener->address.sun_path);
+    sd_notify(0, "READY=1");
+    signals_mask(SIG_UNBLOCK);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    signals_mask(SIG_BLOCK);
+    return true;
+}
+
+static void handle_close(uv_handle_t *handle, void *context)
+{
+    (void)context;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+bool server_run(const struct options *options, struct listener *listener, struct engine *engine)
+{
+    struct server server = {
+        .service = {.loop = &server.loop, .options = options, .engine = engine},
+        .connections = {.service = &server.service, .emptied = server_stop_if_drained, .context = &server},
+        .listener = listener,
+    };
+    int status = uv_loop_init(&server.loop);
+    if (status != 0)
+        return log_error("cannot create the event loop: %s", uv_strerror(status));
+    budget_init(&server.service.budget, &server.loop, options->max_memory, options->max_user_memory);
+    bool served = server_serve(&server);
+    budget_close(&server.service.budget);
+    uv_walk(&server.loop, handle_close, NULL);
+    uv_run(&server.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&server.loop);
+    return served;
+}

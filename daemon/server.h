@@ -1,0 +1,15 @@
+/* The event loop: it accepts connections until SIGTERM or SIGINT, and then drains them. */
+#ifndef RCS_DAEMON_SERVER_H
+#define RCS_DAEMON_SERVER_H
+
+#include "daemon/listener.h"
+#include "daemon/options.h"
+#include "kernels/engine.h"
+
+/* Keeps a signal to stop waiting until server_run() can take it. Call it before starting any thread. */
+void server_hold_signals(void);
+
+/* Serves until told to stop, when it closes `listener`. No job is left in `engine`. A failure to start is logged. */
+bool server_run(const struct options *options, struct listener *listener, struct engine *engine);
+
+#endif

@@ -1,0 +1,23 @@
+/* What every connection and request shares. The server owns it, and it outlives them all. */
+#ifndef RCS_DAEMON_SERVICE_H
+#define RCS_DAEMON_SERVICE_H
+
+#include "daemon/completions.h"
+#include "daemon/options.h"
+#include "daemon/quota.h"
+#include "kernels/engine.h"
+
+enum {
+    SERVICE_MAX_ELEMENTS = 1 << 24, /* in one request; decoding takes 32 bytes for each */
+    SERVICE_MAX_IN_FLIGHT = 128,    /* on one connection; further requests wait in the socket */
+};
+
+struct service {
+    uv_loop_t *loop;
+    const struct options *options;
+    struct engine *engine;
+    struct budget budget;
+    struct completions completions;
+};
+
+#endif

@@ -1,0 +1,124 @@
+#include "proto/operand.h"
+
+#include "proto/names.h"
+
+#include <inttypes.h>
+
+enum { KEY_VALUES, KEY_DTYPE, KEY_SHAPE, KEY_DATA, KEY_STRIDES, KEY_COUNT };
+static const char *const keys[KEY_COUNT] = {"values", "dtype", "shape", "data", "strides"};
+
+static bool decode_dtype(const struct field *field, enum dtype *dtype, struct error *error)
+{
+    struct bytes text;
+    return (field_bytes(field, &text) && dtype_parse(text.data, text.size, dtype))
+        || field_refuse(field, "f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64 or bool", error);
+}
+
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b != 0) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Two elements meet if some rows down is as far as some columns along. The least common multiple is the nearest. */
+static bool elements_overlap(const struct view *view)
+{
+    if ((view->rows > 1 && view->row_stride == 0) || (view->columns > 1 && view->column_stride == 0))
+        return true;
+    if (view->rows == 1 || view->columns == 1)
+        return false;
+    uint64_t divisor = greatest_common_divisor(view->row_stride, view->column_stride);
+    return view->column_stride / divisor < view->rows && view->row_stride / divisor < view->columns;
+}
+
+static bool decode_strides(const struct field *field, struct view *view, struct error *error)
+{
+    uint64_t strides[2];
+    if (!field->value)
+        return true;
+    if (!field_pair(field, "[row, column], in elements", strides, error))
+        return false;
+    if (view_is_empty(view))
+        return true;
+    /* A stride that is never stepped along may be any number, so the kernels get the harmless default instead. */
+    if (view->columns > 1)
+        view->column_stride = strides[1];
+    if (view->rows > 1)
+        view->row_stride = strides[0];
+    if (!elements_overlap(view))
+        return true;
+    return error_set(error, ERROR_BAD_REQUEST,
+                     "matrix.strides [%" PRIu64 ", %" PRIu64 "] make elements of a %" PRIu64 " x %" PRIu64
+                     " matrix overlap; expected each to have its own place",
+                     strides[0], strides[1], view->rows, view->columns);
+}
+
+/* view_span() for a view that is not yet trusted. False if it is beyond 64 bits. */
+static bool span_measure(const struct view *view, uint64_t *span)
+{
+    uint64_t down, along, last;
+    *span = 0;
+    return view_is_empty(view)
+        || !(__builtin_mul_overflow(view->rows - 1, view->row_stride, &down)
+             || __builtin_mul_overflow(view->columns - 1, view->column_stride, &along)
+             || __builtin_add_overflow(down, along, &last) || __builtin_add_overflow(last, 1, span)
+             || __builtin_mul_overflow(*span, dtype_size(view->dtype), span));
+}
+
+static bool decode_data(const struct field *field, bool strided, struct view *view, struct error *error)
+{
+    struct bytes data;
+    uint64_t span;
+    if (!field_bytes(field, &data))
+        return field_refuse(field, "bytes", error);
+    if (!span_measure(view, &span))
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "matrix.data has %zu bytes, but matrix.shape%s reaches past 2^64 bytes", data.size,
+                         strided ? " with matrix.strides" : "");
+    if (strided ? data.size < span : data.size != span)
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "matrix.data has %zu bytes, but a %" PRIu64 " x %" PRIu64 " matrix of %s%s needs %" PRIu64,
+                         data.size, view->rows, view->columns, dtype_name(view->dtype),
+                         strided ? " with these strides" : "", span);
+    view->data = (const unsigned char *)data.data;
+    return true;
+}
+
+static bool decode_inline(const struct field *fields, struct view *view, struct error *error)
+{
+    enum dtype dtype = DTYPE_F64;
+    uint64_t shape[2];
+    if (!decode_dtype(&fields[KEY_DTYPE], &dtype, error)
+        || !field_pair(&fields[KEY_SHAPE], "[rows, columns]", shape, error))
+        return false;
+    *view = view_packed(NULL, dtype, shape[0], shape[1]);
+    return decode_strides(&fields[KEY_STRIDES], view, error)
+        && decode_data(&fields[KEY_DATA], fields[KEY_STRIDES].value != NULL, view, error);
+}
+
+static bool stands_alone(const struct field *fields, int key, struct error *error)
+{
+    for (int other = 0; other < KEY_COUNT; other++)
+        if (other != key && fields[other].value)
+            return error_set(error, ERROR_BAD_REQUEST, "matrix.%s cannot go with matrix.%s; expected one form",
+                             keys[other], keys[key]);
+    return true;
+}
+
+bool operand_decode(const struct field *matrix, union number *numbers, enum matrix_form *form, struct view *view,
+                    struct error *error)
+{
+    struct field fields[KEY_COUNT];
+    if (!field_is(matrix, MSGPACK_OBJECT_MAP))
+        return field_refuse(matrix, "a map with values, or with dtype, shape and data", error);
+    if (!fields_collect(&matrix->value->via.map, "matrix.", keys, KEY_COUNT, fields, error))
+        return false;
+    *form = fields[KEY_VALUES].value ? FORM_VALUES : FORM_DATA;
+    if (*form == FORM_DATA)
+        return decode_inline(fields, view, error);
+    return stands_alone(fields, KEY_VALUES, error) && values_decode(&fields[KEY_VALUES], numbers, view, error);
+}

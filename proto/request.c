@@ -1,0 +1,77 @@
+#include "proto/request.h"
+
+#include "proto/names.h"
+
+enum { ENVELOPE_METHOD = 2, ENVELOPE_PARAMS = 3 };
+
+static const char *const method_names[] = {[METHOD_REDUCE] = "reduce", [METHOD_INFO] = "info"};
+
+/* The scratch holds the unpacked objects, and after them the numbers of a `values` matrix. */
+static size_t objects_size(uint64_t elements)
+{
+    return elements * sizeof(msgpack_object);
+}
+
+size_t request_scratch_size(uint64_t elements)
+{
+    return objects_size(elements) + elements * sizeof(union number);
+}
+
+/*
+ * msgpack-c takes one object for each element from a zone, and leaves str and bin in the frame. Given a zone that
+ * starts with room for them all, it never calls malloc, so the caller can account for the memory.
+ */
+static bool unpack(const struct request_frame *frame, void *scratch, msgpack_object *root, struct error *error)
+{
+    msgpack_zone zone = {.chunk_list = {.free = objects_size(frame->elements), .ptr = scratch}};
+    size_t offset = 0;
+    return msgpack_unpack(frame->bytes, frame->size, &offset, &zone, root) == MSGPACK_UNPACK_SUCCESS
+        || error_set(error, ERROR_INTERNAL, "the request could not be unpacked");
+}
+
+static bool decode_method(const msgpack_object *object, enum method *method, struct error *error)
+{
+    struct bytes text;
+    int count = sizeof method_names / sizeof *method_names;
+    int index = object_bytes(object, &text) ? name_find(method_names, count, text.data, text.size) : -1;
+    if (index < 0)
+        return error_set(error, ERROR_BAD_REQUEST, "unknown method %s; expected reduce or info",
+                         object_describe(object).text);
+    *method = (enum method)index;
+    return true;
+}
+
+static bool is_empty_array(const msgpack_object *object)
+{
+    return object->type == MSGPACK_OBJECT_ARRAY && object->via.array.size == 0;
+}
+
+static bool decode_params(const msgpack_object *object, msgpack_object_map *params, struct error *error)
+{
+    *params = (msgpack_object_map){0};
+    if (is_empty_array(object))
+        return true;
+    if (object->type != MSGPACK_OBJECT_ARRAY || object->via.array.size != 1)
+        return field_refuse(&(struct field){"", "params", object}, "[] or an array of one map", error);
+    const msgpack_object *only = object->via.array.ptr;
+    if (only->type == MSGPACK_OBJECT_MAP) {
+        *params = only->via.map;
+        return true;
+    }
+    /* Lua cannot tell an empty map from an empty array. */
+    return is_empty_array(only) || field_refuse(&(struct field){"", "params[0]", only}, "a map", error);
+}
+
+bool request_decode(const struct request_frame *frame, void *scratch, struct request *request, struct error *error)
+{
+    msgpack_object root;
+    msgpack_object_map params;
+    if (!unpack(frame, scratch, &root, error)
+        || !decode_method(&root.via.array.ptr[ENVELOPE_METHOD], &request->method, error)
+        || !decode_params(&root.via.array.ptr[ENVELOPE_PARAMS], &params, error))
+        return false;
+    if (request->method == METHOD_INFO)
+        return fields_collect(&params, "", NULL, 0, NULL, error);
+    void *numbers = (char *)scratch + objects_size(frame->elements);
+    return reduce_decode(&params, numbers, &request->reduce, error);
+}

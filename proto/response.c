@@ -1,0 +1,165 @@
+#include "proto/response.h"
+
+#include "proto/frame.h"
+#include "proto/names.h"
+
+#include <string.h>
+
+enum { PROTOCOL_VERSION = 1, MAX_NAME_SIZE = 128 };
+
+/* Every string in a head is bounded, so that a head always fits. */
+static int head_append(void *context, const char *bytes, size_t size)
+{
+    struct response_head *head = context;
+    if (size > sizeof head->bytes - head->size)
+        return -1;
+    memcpy(head->bytes + head->size, bytes, size);
+    head->size += size;
+    return 0;
+}
+
+static void pack_prefix(msgpack_packer *packer, const char *text, size_t most)
+{
+    size_t size = strnlen(text, most);
+    msgpack_pack_str(packer, size);
+    msgpack_pack_str_body(packer, text, size);
+}
+
+static void pack_name(msgpack_packer *packer, const char *name)
+{
+    pack_prefix(packer, name, MAX_NAME_SIZE);
+}
+
+static void pack_text_entry(msgpack_packer *packer, const char *key, const char *text)
+{
+    pack_name(packer, key);
+    pack_name(packer, text);
+}
+
+static void pack_number_entry(msgpack_packer *packer, const char *key, uint64_t number)
+{
+    pack_name(packer, key);
+    msgpack_pack_uint64(packer, number);
+}
+
+static msgpack_packer head_begin(struct response_head *head, uint64_t id)
+{
+    msgpack_packer packer;
+    head->size = 0;
+    msgpack_packer_init(&packer, head, head_append);
+    msgpack_pack_array(&packer, 4);
+    msgpack_pack_int(&packer, FRAME_RESPONSE);
+    msgpack_pack_uint64(&packer, id);
+    return packer;
+}
+
+static msgpack_packer result_begin(struct response_head *head, uint64_t id, size_t entries)
+{
+    msgpack_packer packer = head_begin(head, id);
+    msgpack_pack_nil(&packer);
+    msgpack_pack_map(&packer, entries);
+    return packer;
+}
+
+void response_encode_error(struct response_head *head, uint64_t id, const struct error *error)
+{
+    msgpack_packer packer = head_begin(head, id);
+    pack_prefix(&packer, error->text, sizeof error->text);
+    msgpack_pack_nil(&packer);
+}
+
+static void pack_cpu_entry(msgpack_packer *packer, const struct info_response *info)
+{
+    pack_name(packer, "cpu");
+    msgpack_pack_map(packer, 2);
+    pack_number_entry(packer, "threads", info->threads);
+    pack_text_entry(packer, "simd", info->simd);
+}
+
+static void pack_gpu_entry(msgpack_packer *packer, const struct info_response *info)
+{
+    pack_name(packer, "gpu");
+    if (!info->gpu_name) {
+        msgpack_pack_nil(packer);
+        return;
+    }
+    msgpack_pack_map(packer, 3);
+    pack_text_entry(packer, "name", info->gpu_name);
+    pack_number_entry(packer, "memory", info->gpu_memory);
+    pack_name(packer, "healthy");
+    (info->gpu_healthy ? msgpack_pack_true : msgpack_pack_false)(packer);
+}
+
+static void pack_limits_entry(msgpack_packer *packer, const struct info_response *info)
+{
+    pack_name(packer, "limits");
+    msgpack_pack_map(packer, info->limit_count);
+    for (size_t i = 0; i < info->limit_count; i++)
+        pack_number_entry(packer, info->limits[i].name, info->limits[i].value);
+}
+
+void response_encode_info(struct response_head *head, uint64_t id, const struct info_response *info)
+{
+    msgpack_packer packer = result_begin(head, id, 6);
+    pack_text_entry(&packer, "version", RCS_VERSION);
+    pack_number_entry(&packer, "protocol", PROTOCOL_VERSION);
+    pack_name(&packer, "features");
+    msgpack_pack_array(&packer, 0);
+    pack_cpu_entry(&packer, info);
+    pack_gpu_entry(&packer, info);
+    pack_limits_entry(&packer, info);
+}
+
+void response_encode_reduce(struct response_head *head, uint64_t id, const struct reduce_response *response)
+{
+    msgpack_packer packer = result_begin(head, id, 5);
+    pack_text_entry(&packer, "dtype", dtype_name(response->dtype));
+    pack_number_entry(&packer, "length", response->length);
+    pack_text_entry(&packer, "device", device_name(response->device));
+    pack_text_entry(&packer, "kernel", response->kernel);
+    if (response->form == FORM_VALUES) {
+        pack_name(&packer, "values");
+        msgpack_pack_array(&packer, response->length);
+    } else {
+        pack_name(&packer, "data");
+        msgpack_pack_bin(&packer, response->length * dtype_size(response->dtype));
+    }
+}
+
+size_t response_result_size(enum matrix_form form, enum dtype dtype)
+{
+    return dtype_size(dtype) + (form == FORM_VALUES ? 1 : 0);
+}
+
+static int cursor_append(void *context, const char *bytes, size_t size)
+{
+    char **cursor = context;
+    *cursor = mempcpy(*cursor, bytes, size);
+    return 0;
+}
+
+static void pack_result(msgpack_packer *packer, const void *result, enum dtype dtype)
+{
+    union {
+        int64_t i64;
+        float f32;
+        double f64;
+    } number;
+    memcpy(&number, result, dtype_size(dtype));
+    if (dtype == DTYPE_F32)
+        msgpack_pack_float(packer, number.f32);
+    else if (dtype == DTYPE_F64)
+        msgpack_pack_double(packer, number.f64);
+    else
+        msgpack_pack_int64(packer, number.i64);
+}
+
+size_t response_encode_values(void *encoded, const void *results, enum dtype dtype, uint64_t length)
+{
+    char *cursor = encoded;
+    msgpack_packer packer;
+    msgpack_packer_init(&packer, &cursor, cursor_append);
+    for (uint64_t i = 0; i < length; i++)
+        pack_result(&packer, (const char *)results + i * dtype_size(dtype), dtype);
+    return (size_t)(cursor - (char *)encoded);
+}

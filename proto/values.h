@@ -1,0 +1,16 @@
+/* Turns a `values` matrix, an array of rows of numbers, into packed i64 or f64 elements. */
+#ifndef RCS_PROTO_VALUES_H
+#define RCS_PROTO_VALUES_H
+
+#include "proto/field.h"
+#include "proto/matrix.h"
+
+union number {
+    int64_t i64;
+    double f64;
+};
+
+/* `numbers` has room for every element of the request, and `view` will point into it. */
+bool values_decode(const struct field *field, union number *numbers, struct view *view, struct error *error);
+
+#endif
