@@ -106,25 +106,25 @@ static int send_all(int fd, const struct exchange *exchange)
 }
 
 /* 0 or an errno. */
-static int receive_some(int fd, struct inbox *inbox, int flags)
+static int receive_some(int fd, struct inbox *inbox)
 {
     size_t room;
     unsigned char *place = inbox_room(inbox, &room);
     if (!place)
         return ENOMEM;
-    ssize_t count = recv(fd, place, room, flags);
+    ssize_t count = recv(fd, place, room, 0);
     if (count < 0)
-        return errno == EINTR ? 0 : errno == EAGAIN ? EPIPE : errno;
+        return errno == EINTR ? 0 : errno;
     inbox->size += (size_t)count;
     return count > 0 ? 0 : ECONNRESET;
 }
 
-static rcs_status receive_frame(rcs_client *client, size_t results_size, int flags)
+static rcs_status receive_frame(rcs_client *client, size_t results_size)
 {
     enum frame_status status;
     inbox_next(&client->inbox, (struct frame_limits){results_size + REPLY_SPARE_BYTES, REPLY_ELEMENTS});
     while ((status = inbox_scan(&client->inbox)) == FRAME_PARTIAL) {
-        int error = receive_some(client->fd, &client->inbox, flags);
+        int error = receive_some(client->fd, &client->inbox);
         if (error != 0)
             return connection_lose(client, error);
     }
@@ -133,10 +133,10 @@ static rcs_status receive_frame(rcs_client *client, size_t results_size, int fla
     return connection_reject(client, status == FRAME_MALFORMED ? "is not MessagePack-RPC" : "is far too large");
 }
 
-static rcs_status receive_reply(rcs_client *client, const struct exchange *exchange, int flags, struct reply *reply)
+static rcs_status receive_reply(rcs_client *client, const struct exchange *exchange, struct reply *reply)
 {
     do {
-        rcs_status status = receive_frame(client, exchange->results_size, flags);
+        rcs_status status = receive_frame(client, exchange->results_size);
         if (status != RCS_OK)
             return status;
     } while (client->inbox.scanner.type == FRAME_NOTIFICATION);
@@ -156,12 +156,12 @@ rcs_status connection_exchange(rcs_client *client, const struct exchange *exchan
     if (status != RCS_OK)
         return status;
 
-    /* A daemon that hangs up on a request says why first, so its answer is already here if there is one. */
+    /* A daemon that stops reading a request still says why. */
     int error = send_all(client->fd, exchange);
     if (error != 0 && error != EPIPE && error != ECONNRESET)
         return connection_lose(client, error);
     struct reply reply = {0};
-    status = receive_reply(client, exchange, error != 0 ? MSG_DONTWAIT : 0, &reply);
+    status = receive_reply(client, exchange, &reply);
     if (status != RCS_OK)
         return status;
     if (!reply.failed) {

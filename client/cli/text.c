@@ -21,8 +21,9 @@ struct reader {
     size_t line;
     size_t first_line; /* of the first row, which settles the separator and the width */
     bool commas;
+    bool tabs;
     bool all_grouped; /* every row could be one number with thousands separators */
-    bool any_padded;  /* a later cell of some row has a zero in front, as in 1,05 */
+    bool any_split;   /* some cell looks like the rest of the one before: 1,05, or 1 200 among tabs */
 };
 
 static bool is_blank(char c)
@@ -87,7 +88,8 @@ static const char *advice(const struct reader *reader, struct span cell)
         return "; use commas or blanks between numbers, not both, and neither inside them";
     if (contains(cell, '"'))
         return "; remove the quotes";
-    return reader->table->rows == 0 ? "; remove any header, or put \"# \" in front of it" : "";
+    bool may_be_header = reader->count == 1 && isalpha((unsigned char)*cell.start);
+    return may_be_header ? "; if this line is a header, put \"# \" in front of it" : "";
 }
 
 static struct decimal *append_cell(struct reader *reader)
@@ -134,7 +136,9 @@ static void watch_cell(struct reader *reader, struct span cell, size_t column, b
         return;
     }
     reader->all_grouped &= attached && after - digits == 3;
-    reader->any_padded |= reader->commas && attached && *digits == '0' && after - digits > 1;
+    if (attached)
+        reader->any_split |=
+            reader->commas ? *digits == '0' && after - digits > 1 : reader->tabs && after - digits == 3;
 }
 
 static bool read_row(struct reader *reader, struct span line)
@@ -143,6 +147,7 @@ static bool read_row(struct reader *reader, struct span line)
     if (table->rows == 0) {
         reader->first_line = reader->line;
         reader->commas = contains(line, ',');
+        reader->tabs = contains(line, '\t');
     }
 
     size_t columns = 0;
@@ -186,7 +191,7 @@ bool text_read(const struct source *source, struct table *table)
         table_destroy(table);
         return false;
     }
-    if (table->columns > 1 && (reader.all_grouped || reader.any_padded))
+    if (table->columns > 1 && (reader.all_grouped || reader.any_split))
         message("%s: the %s were read as separating %zu columns, not as marks inside numbers", source->name,
                 reader.commas ? "commas" : "spaces", table->columns);
     return true;

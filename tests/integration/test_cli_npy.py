@@ -1,0 +1,137 @@
+"""rcs-cli on .npy files."""
+
+import struct
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from cli_support import ask, npy, public_table
+from support import oracle
+
+PLAIN = np.array([[1, 2, 3], [4, 5, 6]], "<f8")
+TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
+
+
+def by_hand(header, data=b""):
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode() + data
+
+
+def header(descr="'<f8'", shape="(2, 3)"):
+    return f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}"
+
+
+def read_back(lines, dtype):
+    return np.array([(float if dtype.kind == "f" else int)(line) for line in lines], dtype)
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_every_type_and_operation_gives_the_oracle_in_any_layout(daemon, code):
+    values = np.random.default_rng(1).normal(0, 40, (5, 7))
+    array = values > 0 if code == "b1" else (abs(values) if code[0] == "u" else values).astype(code)
+    swapped = npy(np.asfortranarray(array.astype(">" + code)))
+    for op in ("sum", "mean", "min", "max", "count"):
+        for per, data in (("row", npy(array)), ("column", swapped)):
+            expected = oracle.reduce(array, per, op=op, dtype="bool" if code == "b1" else None)
+            lines = ask(daemon, per, "--op", op, data=data).results()
+            oracle.assert_same_bits(read_back(lines, expected.dtype), expected)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        npy(PLAIN, (2, 0)),
+        npy(PLAIN, (3, 0)),
+        by_hand(header().ljust(71) + "\n", PLAIN.tobytes()),
+        by_hand(header().ljust(9001), PLAIN.tobytes()),
+        by_hand('{"shape":(2L,3L),u"fortran_order":False,"descr":"=f8"}', PLAIN.tobytes()),
+    ],
+    ids=["version 2", "version 3", "data at byte 82", "long padding", "another writer"],
+)
+def test_any_header_gives_the_same_sums(daemon, data):
+    assert ask(daemon, "col", data=data).results() == ["5", "7", "9"]
+
+
+def test_big_endian_file_is_left_as_it_was(daemon, tmp_path):
+    path = tmp_path / "big.txt"
+    path.write_bytes(npy(PLAIN.astype(">f4")))
+    assert ask(daemon, "row", path).results() == ["6", "15"]
+    assert path.read_bytes() == npy(PLAIN.astype(">f4"))
+
+
+def test_one_dimension_is_one_column(daemon):
+    assert ask(daemon, "col", data=npy([1.5, 2])).results() == ["3.5"]
+    assert ask(daemon, "row", data=npy([1.5, 2])).results() == ["1.5", "2"]
+
+
+def test_empty_array_has_zero_sums(daemon):
+    assert ask(daemon, "col", data=npy(np.zeros((0, 2), "f4"))).results() == ["0", "0"]
+    assert ask(daemon, "row", data=npy(np.zeros((0, 2), "f4"))).results() == []
+
+
+def test_options_reach_the_daemon(daemon):
+    data = npy(np.asfortranarray([[9, 9, 9], [9, 0.1, np.nan], [9, 0.2, 1]], "f4"))
+    options = ["--rows", "1:", "--columns", "1:", "--skip-nan", "--result", "f64", "--device", "cpu"]
+    assert ask(daemon, "col", *options, data=data).results() == ["0.30000000447034836", "1"]
+
+
+def test_overflow_names_the_row_in_the_whole_file(daemon):
+    message = ask(daemon, "row", "--rows", "1:", data=npy([[0, 0], [1, 1], [2**62, 2**62]])).refusal()
+    assert "overflow" in message
+    assert "row 2" in message
+
+
+def test_every_f16_prints_as_its_shortest_decimal(daemon):
+    values = np.arange(0x7C00, dtype="u2").view("f2")
+    lines = ask(daemon, "row", "--op", "max", data=npy(values)).results()
+    expected = [int(value) if value % 1 == 0 else np.format_float_scientific(value) for value in values]
+    assert [Decimal(line) for line in lines] == [Decimal(value) for value in expected]
+
+
+def test_two_opaque_bytes_are_bfloat16(daemon):
+    data = by_hand(header("'<V2'", "(2,)"), struct.pack("<2H", 0x3DCD, 0xC040))
+    outcome = ask(daemon, "row", "--op", "max", data=data)
+    assert outcome.lines == ["0.1", "-3"]
+    assert "read as bfloat16" in outcome.stderr
+
+
+def test_second_array_in_a_file_gets_a_note(daemon):
+    outcome = ask(daemon, "row", data=npy(PLAIN) * 2)
+    assert outcome.lines == ["6", "15"]
+    assert "after the first array were not read" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (npy(np.array([{}, 1], object)), "pickled Python objects"),
+        (npy([1j]), "complex numbers"),
+        (npy(["1"]), "strings"),
+        (npy(np.zeros(2, "f4,f4")), "records"),
+        (npy(np.zeros((2, 2, 2))), "3 dimensions"),
+        (npy(PLAIN)[:-1], "cut short"),
+        (npy(PLAIN)[:40], "cut short"),
+        (npy(PLAIN)[:9], "cut short"),
+        (npy(PLAIN)[:6], "cut short"),
+        (b"\x93NUMPY\x04\x00" + npy(PLAIN)[8:], "version 4"),
+        (by_hand(header(shape=f"({2**32}, {2**32})")), "cut short"),
+        (by_hand(header(shape=f"({2**64}, 1)")), "damaged"),
+        (by_hand(header(shape="(-1, 3)")), "damaged"),
+        (by_hand(header(shape="(1,), 'shape': (1,)")), "damaged"),
+        (by_hand("{'descr': '<f8', 'shape': (0,)}"), "damaged"),
+        (by_hand(header(shape=f"({2**40}, 0)")), "too_large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_files_are_refused_by_name(daemon, data, words):
+    assert words in ask(daemon, "row", data=data).refusal()
+
+
+def test_files_from_other_writers_give_their_answers(daemon):
+    folder, files = public_table("npy/expected.tsv")
+    for known in files:
+        outcome = ask(daemon, "col", folder / known["file"])
+        if known["expected_column_sums"] == "refuse":
+            assert "pickled" in outcome.refusal()
+        else:
+            assert [Fraction(line) for line in outcome.results()] == [Fraction(known["expected_column_sums"])]

@@ -1,0 +1,50 @@
+"""librcs-client as a thing to build against. Its behaviour is tested in tests/unit/client."""
+
+import re
+import subprocess
+
+import pytest
+from support.daemon import BIN, REPOSITORY
+
+HEADER = REPOSITORY / "client/include/rcs/client.h"
+LIB = BIN.parent / "lib"
+
+
+def output(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def symbols(*arguments):
+    """The names that nm lists, less their versions and the versions' own entries."""
+    rows = (line.split() for line in output("nm", "--portability", *arguments).splitlines())
+    return {row[0].partition("@")[0] for row in rows if len(row) > 1 and row[1] != "A"}
+
+
+def declared():
+    code = re.sub(r"/\*.*?\*/", "", HEADER.read_text(), flags=re.DOTALL)
+    return set(re.findall(r"\b(rcs_\w+)\(", code))
+
+
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c99", "c++ -xc++ -std=c++11"])
+def test_header_compiles_alone_and_gives_c_names(compiler, tmp_path):
+    (tmp_path / "use").write_text("#include <rcs/client.h>\nint main(void) { rcs_disconnect(NULL); return RCS_OK; }\n")
+    strict = ["-pedantic", "-Wall", "-Wextra", "-Werror", "-I", HEADER.parents[1]]
+    output(*compiler.split(), *strict, "-c", tmp_path / "use", "-o", tmp_path / "use.o")
+    assert "rcs_disconnect" in symbols("--undefined-only", tmp_path / "use.o")
+
+
+def test_both_libraries_export_the_header_and_nothing_else():
+    assert symbols("--defined-only", "--dynamic", LIB / "librcs-client.so") == declared()
+    assert symbols("--defined-only", "--extern-only", LIB / "librcs-client.a") == declared()
+
+
+def test_shared_library_has_a_soname_and_needs_neither_cuda_nor_libuv():
+    dynamic = output("objdump", "--private-headers", LIB / "librcs-client.so")
+    assert re.findall(r"SONAME\s+(\S+)", dynamic) == ["librcs-client.so.1"]
+    assert not re.findall(r"NEEDED\s+lib(cuda|uv|stdc)", dynamic)
+
+
+def test_library_cannot_print_exit_or_start_a_thread():
+    used = symbols("--undefined-only", "--dynamic", LIB / "librcs-client.so")
+    assert "sendmsg" in used
+    assert not used & {"stdout", "stderr", "printf", "puts", "perror", "write", "exit", "abort", "pthread_create"}

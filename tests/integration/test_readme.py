@@ -1,0 +1,45 @@
+"""The examples in the README and in the pages on the clients do what they say."""
+
+import re
+import subprocess
+
+import pytest
+from support.daemon import BIN, REPOSITORY, environment
+from support.rpc import PATIENCE
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def shell(daemon, tmp_path):
+    """Runs a line in a folder that looks like a built checkout, and returns all that it prints."""
+    (tmp_path / "client").symlink_to(REPOSITORY / "client")
+    (tmp_path / "build").symlink_to(BIN.parent)
+    options = {"cwd": tmp_path, "env": environment(RCS_SOCKET=daemon.path), "text": True, "timeout": PATIENCE}
+    return lambda line: subprocess.check_output(line, shell=True, stderr=subprocess.STDOUT, **options)
+
+
+def compile_command():
+    """The README's, plus the sanitizers that the library was built with."""
+    (command,) = re.findall(r"^cc .*", "".join(blocks("README.md", "sh")), flags=re.MULTILINE)
+    sanitizers = re.search(r"^RCS_SANITIZE:STRING=(.+)", (BIN.parent / "CMakeCache.txt").read_text(), re.MULTILINE)
+    return f"{command} -Wall -Werror" + (f" -fsanitize={sanitizers[1]}" if sanitizers else "")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
+def test_c_example_prints_what_its_comment_says(page, shell, tmp_path):
+    (source,) = (block for block in blocks(page, "c") if "int main" in block)
+    (tmp_path / "example.c").write_text(source)
+    shell(compile_command())
+    assert shell("./example") == re.search(r"printf.*/\* (.*) \*/", source)[1] + "\n"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+def test_shell_example_prints_what_it_shows(page, shell):
+    examples = blocks(page, "console")
+    assert examples
+    for example in examples:
+        command, shown = example.removeprefix("$ ").split("\n", 1)
+        assert shell(command) == shown

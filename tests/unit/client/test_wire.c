@@ -1,0 +1,115 @@
+/* Requests as they are encoded, and replies as they are cut out of a stream. */
+#include "client/inbox.h"
+#include "proto/call.h"
+#include "proto/reply.h"
+#include "tests/support/suite.h"
+
+#include <string.h>
+
+static const struct frame_limits roomy = {UINT64_MAX, 100};
+
+/* Each bit of `mask` sets one option. */
+static struct reduce_call call_with(unsigned mask, uint64_t extent)
+{
+    return (struct reduce_call){
+        .matrix = {NULL, DTYPE_BF16, extent, 0, mask & 1 ? extent : 0, mask & 1 ? extent : 1},
+        .per_column = mask & 2,
+        .op = mask & 4 ? OP_COUNT : OP_SUM,
+        .has_result = mask & 8,
+        .result = DTYPE_BOOL,
+        .skip_nan = mask & 16,
+        .device = mask & 32 ? DEVICE_GPU : DEVICE_AUTO,
+        .rows = {mask & 64, extent, extent},
+        .columns = {mask & 128, extent, extent},
+    };
+}
+
+START_TEST(every_head_is_a_whole_request_that_aligns_the_matrix)
+{
+    const uint64_t extents[] = {1, 200, 70000, UINT64_MAX};
+    for (unsigned mask = 0; mask < 256; mask++) {
+        struct reduce_call call = call_with(mask, extents[_i]);
+        struct call_head head;
+        call_encode_reduce(&head, (uint32_t)extents[_i], &call);
+        ck_assert_uint_eq(head.size % CALL_ALIGNMENT, 0);
+
+        struct frame_scanner scanner;
+        size_t used;
+        frame_start(&scanner, roomy);
+        ck_assert_int_eq(frame_scan(&scanner, head.bytes, head.size, &used), FRAME_COMPLETE);
+        ck_assert_uint_eq(used, head.size);
+        ck_assert_uint_eq(scanner.id, (uint32_t)extents[_i]);
+    }
+}
+END_TEST
+
+START_TEST(plain_request_has_no_parameters)
+{
+    struct call_head head;
+    call_encode_plain(&head, 7, "info");
+    ck_assert_uint_eq(head.size, 9);
+    ck_assert_mem_eq(head.bytes, "\x94\x00\x07\xa4info\x90", 9);
+}
+END_TEST
+
+static void inbox_feed(struct inbox *inbox, const char *bytes, size_t size)
+{
+    size_t room;
+    unsigned char *place = inbox_room(inbox, &room);
+    ck_assert_uint_ge(room, size);
+    memcpy(place, bytes, size);
+    inbox->size += size;
+}
+
+START_TEST(inbox_finds_the_same_frames_wherever_the_stream_is_cut)
+{
+    static const char stream[] = "\x94\x01\x01\xc0\xa3one\x94\x01\x02\xc0\xa3two";
+    const size_t size = sizeof stream - 1;
+    for (size_t cut = 0; cut <= size; cut++) {
+        struct inbox inbox = {0};
+        bool fed_all = false;
+        inbox_feed(&inbox, stream, cut);
+        for (size_t frame = 0; frame < 2; frame++) {
+            inbox_next(&inbox, roomy);
+            while (inbox_scan(&inbox) != FRAME_COMPLETE) {
+                ck_assert(!fed_all);
+                inbox_feed(&inbox, stream + cut, size - cut);
+                fed_all = true;
+            }
+            ck_assert_uint_eq(inbox.scanner.size, size / 2);
+            ck_assert_mem_eq(inbox.bytes, stream + frame * size / 2, size / 2);
+        }
+        inbox_clear(&inbox);
+    }
+}
+END_TEST
+
+START_TEST(reply_keeps_its_error_text_from_str_or_bin)
+{
+    const char *const frames[] = {"\x94\x01\x05\xd9\x07"
+                                  "busy: x\xc0",
+                                  "\x94\x01\x05\xc4\x07"
+                                  "busy: x\xc0"};
+    msgpack_zone *zone = msgpack_zone_new(256);
+    struct reply reply;
+    ck_assert_int_eq(reply_decode(frames[_i], strlen(frames[_i]), zone, &reply), REPLY_DECODED);
+    ck_assert_uint_eq(reply.id, 5);
+    ck_assert(reply.failed);
+    ck_assert_uint_eq(reply.error.size, 7);
+    ck_assert_mem_eq(reply.error.data, "busy: x", 7);
+    msgpack_zone_free(zone);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    TCase *tests = tcase_create("wire");
+    tcase_set_timeout(tests, 60);
+    tcase_add_loop_test(tests, every_head_is_a_whole_request_that_aligns_the_matrix, 0, 4);
+    tcase_add_test(tests, plain_request_has_no_parameters);
+    tcase_add_test(tests, inbox_finds_the_same_frames_wherever_the_stream_is_cut);
+    tcase_add_loop_test(tests, reply_keeps_its_error_text_from_str_or_bin, 0, 2);
+    Suite *suite = suite_create("client wire");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
