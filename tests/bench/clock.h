@@ -1,0 +1,13 @@
+#ifndef RCS_TESTS_BENCH_CLOCK_H
+#define RCS_TESTS_BENCH_CLOCK_H
+
+#include <time.h>
+
+static inline double clock_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+#endif
