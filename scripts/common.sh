@@ -33,7 +33,7 @@ project_configure() {
     if [[ -n $(gpu_names) && -z ${CUDAARCHS:-} ]] && have_cuda_toolkit; then
         options+=(-DCMAKE_CUDA_ARCHITECTURES=native)
     fi
-    cmake -S "$root" -B "$dir" --log-level=WARNING --no-warn-unused-cli "${options[@]}" "$@"
+    cmake -S "$root" -B "$dir" --log-level=WARNING "${options[@]}" "$@"
 }
 
 # project_build DIR TARGET...
