@@ -1,1 +1,15 @@
-target_sources(rcs-kernels PRIVATE cpu.c scalar.c)
+target_sources(rcs-kernels PRIVATE cpu.c deliver.c scalar.c sweep.c tally.c)
+
+# simd.c is compiled once for each instruction set. It relies on the optimiser to drop the branches that its constants
+# rule out, whatever the build type; -O3 only takes longer.
+function(add_simd name)
+    add_library(rcs-simd-${name} OBJECT simd.c)
+    target_compile_options(rcs-simd-${name} PRIVATE $<IF:$<BOOL:${RCS_SANITIZE}>,-O1,-O2> -g1 ${ARGN})
+    target_sources(rcs-kernels PRIVATE $<TARGET_OBJECTS:rcs-simd-${name}>)
+endfunction()
+
+add_simd(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    add_simd(avx2 -DSIMD_AVX2 -mavx2 -mfma -mf16c)
+    add_simd(avx512 -DSIMD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+endif()

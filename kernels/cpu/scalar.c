@@ -2,66 +2,77 @@
 
 #include "kernels/exact/element.h"
 
+/* Rows that take the exact pass together, so that across lines they share cache lines and their sums stay in L1. */
+enum { WIDE_ROWS = 32 };
+
 static uint64_t element_at(const struct view *view, uint64_t row, uint64_t column)
 {
     size_t size = dtype_size(view->dtype);
     return element_load(view->data + (row * view->row_stride + column * view->column_stride) * size, size);
 }
 
-static void exact_sum(const struct view *view, uint64_t row, bool skip_nan, struct wide *sum)
+void scalar_wides(const struct view *view, bool skip_nan, struct wide *sums)
 {
-    *sum = (struct wide){{0}};
-    for (uint64_t column = 0; column < view->columns; column++)
-        wide_add(sum, float_value(element_at(view, row, column), view->dtype), skip_nan);
-    wide_carry(sum);
+    const struct view matrix = *view;
+    uint64_t together = matrix.row_stride < matrix.column_stride ? WIDE_ROWS : 1;
+    memset(sums, 0, matrix.rows * sizeof *sums);
+    for (uint64_t first = 0; first < matrix.rows; first += together) {
+        uint64_t stop = first + together < matrix.rows ? first + together : matrix.rows;
+        for (uint64_t column = 0; column < matrix.columns; column++)
+            for (uint64_t row = first; row < stop; row++)
+                wide_add(&sums[row], float_value(element_at(&matrix, row, column), matrix.dtype), skip_nan);
+    }
+    for (uint64_t row = 0; row < matrix.rows; row++)
+        wide_carry(&sums[row]);
 }
 
-static void partial_add(struct partial *total, uint64_t element, enum dtype dtype, const struct finisher *finisher)
+static uint64_t exact_result(const struct view *view, const struct finisher *finisher, uint64_t row)
 {
-    bool is_nan = element_is_nan(element, &finisher->keys);
-    struct partial one = {.count = !is_nan};
-    uint64_t sign = dtype_facts(dtype)->kind == KIND_SIGNED ? finisher->keys.sign : 0;
-    if (finisher->family == FAMILY_FLOAT && !(is_nan && finisher->skip_nan)) {
-        total->sum = enclosure_add(total->sum, float_value(element, dtype));
-        total->count++;
+    struct view elements = view_window(view, row, 1, 0, view->columns);
+    struct wide sum;
+    scalar_wides(&elements, finisher->skip_nan, &sum);
+    return wide_finish(&sum, finisher);
+}
+
+void scalar_deliver(struct piece *piece, const struct finisher *finisher, uint64_t row, const struct partial *total)
+{
+    if (piece->partials) {
+        piece->partials[row] = *total;
         return;
     }
-    if (finisher->family == FAMILY_INTEGER)
-        one.integer = integer_from(dtype == DTYPE_BOOL ? element != 0 : (int128)(element ^ sign) - sign);
-    else if (finisher->family == FAMILY_EXTREME)
-        one.key = key_from_element(element, &finisher->keys);
-    partial_merge(total, &one, finisher->family);
-}
-
-static void finish_row(struct piece *piece, uint64_t row, const struct partial *total, const struct finisher *finisher)
-{
     uint64_t bits;
     enum verdict verdict = partial_finish(total, finisher, &bits);
-    if (verdict == VERDICT_OPEN) {
-        struct wide sum;
-        exact_sum(&piece->reduction.view, row, finisher->skip_nan, &sum);
-        bits = wide_finish(&sum, finisher);
-    }
+    if (verdict == VERDICT_OPEN)
+        bits = exact_result(&piece->reduction.view, finisher, row);
     if (verdict == VERDICT_OVERFLOW && row < piece->overflow_row)
         piece->overflow_row = row;
     result_store(piece->results, row, finisher->result_size, bits);
 }
 
-void scalar_run(struct piece *piece)
+static void partial_add(struct partial *total, uint64_t element, enum dtype dtype, const struct finisher *finisher)
+{
+    bool is_nan = element_is_nan(element, &finisher->keys);
+    if (finisher->family == FAMILY_FLOAT) {
+        if (is_nan && finisher->skip_nan)
+            return;
+        total->sum = enclosure_add(total->sum, float_value(element, dtype));
+        total->count++;
+        return;
+    }
+    struct partial one = {.count = !is_nan};
+    uint64_t sign = dtype_facts(dtype)->kind == KIND_SIGNED ? finisher->keys.sign : 0;
+    if (finisher->family == FAMILY_INTEGER)
+        one.integer = integer_from(dtype == DTYPE_BOOL ? element != 0 : (int128)(element ^ sign) - sign);
+    else
+        one.key = key_from_element(element, &finisher->keys);
+    partial_merge(total, &one, finisher->family);
+}
+
+void scalar_reduce(struct piece *piece, const struct finisher *finisher, uint64_t row)
 {
     const struct view *view = &piece->reduction.view;
-    struct finisher finisher = finisher_for(&piece->reduction);
-    for (uint64_t row = 0; row < view->rows; row++) {
-        if (piece->wides) {
-            exact_sum(view, row, finisher.skip_nan, &piece->wides[row]);
-            continue;
-        }
-        struct partial total = {0};
-        for (uint64_t column = 0; column < view->columns; column++)
-            partial_add(&total, element_at(view, row, column), view->dtype, &finisher);
-        if (piece->partials)
-            piece->partials[row] = total;
-        else
-            finish_row(piece, row, &total, &finisher);
-    }
+    struct partial total = {0};
+    for (uint64_t column = 0; column < view->columns; column++)
+        partial_add(&total, element_at(view, row, column), view->dtype, finisher);
+    scalar_deliver(piece, finisher, row, &total);
 }

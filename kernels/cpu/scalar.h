@@ -1,10 +1,16 @@
-/* One element at a time, at any strides: the slow loop for views that have no lines, and the exact pass. */
+/* One element at a time, at any strides: the exact pass, and the last resort of the fast one. */
 #ifndef RCS_KERNELS_CPU_SCALAR_H
 #define RCS_KERNELS_CPU_SCALAR_H
 
 #include "kernels/backend.h"
 
-/* Fills in whichever output `piece` has. */
-void scalar_run(struct piece *piece);
+/* The exact sum of each row of `view`. */
+void scalar_wides(const struct view *view, bool skip_nan, struct wide *sums);
+
+/* Gives `piece` its output for one row, from `total`. An open result takes the exact pass. */
+void scalar_deliver(struct piece *piece, const struct finisher *finisher, uint64_t row, const struct partial *total);
+
+/* The same, from the row's elements. */
+void scalar_reduce(struct piece *piece, const struct finisher *finisher, uint64_t row);
 
 #endif
