@@ -34,13 +34,13 @@ class Daemon:
     must lead it there.
     """
 
-    def __init__(self, *arguments, path=None, name_socket=True, env=None):
+    def __init__(self, *arguments, path=None, name_socket=True, env=None, executable="rcsd"):
         self._folder = tempfile.TemporaryDirectory(prefix="rcs-")
         folder = Path(self._folder.name)
         self.path = Path(path or folder / "rcsd.sock")
         self._log = folder / "log"
         self._killed = False
-        command = [program("rcsd"), *(["--socket", self.path] if name_socket else []), *arguments]
+        command = [program(executable), *(["--socket", self.path] if name_socket else []), *arguments]
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices, self._log.open("wb") as log:
             notices.bind(str(folder / "notify"))
             variables = environment(NOTIFY_SOCKET=folder / "notify", **(env or {}))

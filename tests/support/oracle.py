@@ -1,0 +1,127 @@
+"""The right answer to any reduction, from Python's big integers. It shares no code or method with the kernels."""
+
+import math
+import operator
+from fractions import Fraction
+
+import numpy as np
+
+from support.matrices import STORAGE, dtype_of, inline, results
+
+FLOATS = ("f16", "bf16", "f32", "f64")
+
+
+class Overflow(Exception):
+    """An integer sum does not fit. `index` is that of the first such result."""
+
+    def __init__(self, index):
+        super().__init__(index)
+        self.index = index
+
+
+def result_type(dtype, op):
+    if op == "count":
+        return "i64"
+    if op in ("min", "max"):
+        return dtype
+    if dtype in FLOATS:
+        return "f64" if dtype == "f64" else "f32"
+    if op == "mean":
+        return "f64"
+    return "u64" if dtype.startswith("u") else "i64"
+
+
+def round_once(value, dtype):
+    """The f32 or f64 nearest to a Fraction, ties to even, as a Python float. Zero is +0."""
+    facts = np.finfo(STORAGE[dtype])
+    size = abs(value)
+    exponent = size.numerator.bit_length() - size.denominator.bit_length()
+    if size < Fraction(2) ** exponent:
+        exponent -= 1
+    step = Fraction(2) ** (max(exponent, facts.minexp) - facts.nmant)
+    nearest = round(size / step) * step
+    if nearest == 0:
+        return 0.0
+    return (math.inf if nearest >= 2**facts.maxexp else float(nearest)) * (-1 if value < 0 else 1)
+
+
+def true_sum(line):
+    """The sum of finite doubles or of integers, as a Fraction."""
+    if line.dtype.kind != "f" or len(line) == 0:
+        return Fraction(sum(line.tolist()))
+    fractions, exponents = np.frexp(line)
+    lowest = int(exponents.min())
+    wholes = np.ldexp(fractions, 53).astype(np.int64)
+    return sum(map(operator.lshift, wholes.tolist(), (exponents - lowest).tolist())) * Fraction(2) ** (lowest - 53)
+
+
+def _quotient(line, divisor, result):
+    unusual = set(map(str, line[~np.isfinite(line)].tolist()))
+    if divisor == 0 or len(unusual) > 1:
+        return math.nan
+    if unusual:
+        return float(unusual.pop())
+    total = true_sum(line) / divisor
+    return round_once(total, result) if result in FLOATS else int(total)
+
+
+def _extreme(line, pick):
+    if len(line) == 0 or np.isnan(line).any():
+        return math.nan
+    return pick(line.tolist(), key=lambda value: (value, math.copysign(1, value)))
+
+
+def _reduce_line(line, op, result, skip_nan):
+    if skip_nan or op == "count":
+        line = line[~np.isnan(line)]
+    if op == "count":
+        return len(line)
+    if op in ("min", "max"):
+        return _extreme(line, min if op == "min" else max)
+    return _quotient(line, len(line) if op == "mean" else 1, result)
+
+
+def _numbers(array, dtype):
+    if dtype == "bool":
+        return (array != 0).astype(np.uint8)
+    if dtype == "bf16":
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    with np.errstate(invalid="ignore"):  # widening a signalling NaN
+        return array.astype(np.float64) if dtype in FLOATS else array
+
+
+def _packed(values, dtype):
+    if dtype == "bf16":
+        return (np.array(values, np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    if dtype not in FLOATS:
+        facts = np.iinfo(STORAGE[dtype])
+        for index, value in enumerate(values):
+            if not facts.min <= value <= facts.max:
+                raise Overflow(index)
+    return np.array(values, STORAGE[dtype])
+
+
+def reduce(array, per, *, dtype=None, op="sum", result=None, skip_nan=False):
+    """The results for a 2-D array, in the storage of their type. `dtype` is needed only for bf16 and bool."""
+    dtype = dtype or dtype_of(array)
+    result = result or result_type(dtype, op)
+    lines = _numbers(array if per == "row" else array.T, dtype)
+    return _packed([_reduce_line(line, op, result, skip_nan) for line in lines], result)
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    bits = f"u{expected.itemsize}"
+    wrong = np.flatnonzero(actual.view(bits) != expected.view(bits))
+    assert len(wrong) == 0, f"{len(wrong)} differ; result {wrong[0]} is {actual[wrong[0]]}, not {expected[wrong[0]]}"
+
+
+def check(client, array, per, *, device="auto", dtype=None, **options):
+    """Has the daemon reduce `array`, compares every bit, and returns the response. `options` are those of reduce()."""
+    response = client.reduce(inline(array, dtype), per, device=device, **options)
+    usual = result_type(dtype or dtype_of(array), options.get("op", "sum"))
+    assert response["dtype"] == (options.get("result") or usual)
+    assert_same_bits(results(response), reduce(array, per, dtype=dtype, **options))
+    if device != "auto" and array.size > 0:
+        assert response["device"] == device
+    return response

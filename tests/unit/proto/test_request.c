@@ -1,0 +1,184 @@
+#include "proto/frame.h"
+#include "proto/request.h"
+#include "tests/support/suite.h"
+#include "tests/unit/proto/notation.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define REDUCE(params) "[0 1 reduce [{" params "}]]"
+#define ROWS_OF(matrix) REDUCE("per row matrix {" matrix "}")
+#define WITH(params) REDUCE("per row matrix {dtype i32 shape [2 3] data #24} " params)
+
+static msgpack_sbuffer frame;
+static void *scratch;
+static struct request request;
+static struct error error;
+static const struct reduction *const reduction = &request.reduce.reduction;
+
+static void forget(void)
+{
+    msgpack_sbuffer_destroy(&frame);
+    msgpack_sbuffer_init(&frame);
+    free(scratch);
+    scratch = NULL;
+}
+
+static bool decode(const char *text)
+{
+    struct frame_scanner scanner;
+    size_t used;
+    forget();
+    notation_pack(&frame, text);
+    frame_start(&scanner, (struct frame_limits){1 << 20, 1 << 20});
+    ck_assert_int_eq(frame_scan(&scanner, frame.data, frame.size, &used), FRAME_COMPLETE);
+    scratch = malloc(request_scratch_size(scanner.elements));
+    return request_decode(&(struct request_frame){frame.data, used, scanner.elements}, scratch, &request, &error);
+}
+
+static const char *const accepted[] = {
+    "[0 1 info []]",
+    "[0 1 info [{}]]",
+    "[0 1 info [[]]]",
+    WITH("op nil future nil"),
+    WITH("result i64"),
+    WITH("op mean result f32 skip_nan true device gpu"),
+    WITH("rows [2 2] columns [0.0 3.0]"),
+    WITH("op min rows [0 0] columns [0 0]"),
+    REDUCE("per row op min matrix {dtype f32 shape [2 0] data #0}"),
+    ROWS_OF("dtype f64 shape [0xffffffffffffffff 0] data #0"),
+    ROWS_OF("dtype u8 shape [0 5] strides [0 0] data #0"),
+    ROWS_OF("dtype u8 shape [1 3] strides [0xffffffffffffffff 2] data #5"),
+    ROWS_OF("dtype u16 shape [2 3] strides [1 2] data #13"),
+};
+
+START_TEST(good_requests_are_accepted)
+{
+    ck_assert_msg(decode(accepted[_i]), "%s: %s", accepted[_i], error.text);
+}
+END_TEST
+
+static const char *const refused[][2] = {
+    {"[0 1 5 []]", "unknown method 5"},
+    {"[0 1 info {}]", "params is a map"},
+    {"[0 1 info [{} {}]]", "params is an array of length 2"},
+    {"[0 1 info [nil]]", "params[0] is nil"},
+    {"[0 1 info [{a 1}]]", "unknown key \"a\"; expected no keys"},
+    {REDUCE("per row"), "matrix is missing"},
+    {REDUCE("per row matrix [[1]]"), "matrix is an array"},
+    {WITH("per row"), "per is given twice"},
+    {WITH("3 4"), "unknown key 3"},
+    {WITH("op median"), "op is \"median\""},
+    {WITH("device both"), "device is \"both\""},
+    {WITH("skip_nan 1"), "skip_nan is 1"},
+    {WITH("result f16"), "result is \"f16\""},
+    {WITH("op mean result i64"), "result is \"i64\""},
+    {WITH("op max result f32"), "result is \"f32\""},
+    {WITH("rows [0 3]"), "rows is [0, 3]; expected start <= stop <= 2"},
+    {WITH("columns [2 1]"), "columns is [2, 1]"},
+    {WITH("rows [0]"), "rows is an array of length 1"},
+    {WITH("rows [0 1.5]"), "rows[1] is 1.5"},
+    {WITH("rows [0 1.0e30]"), "rows[1] is 1e+30"},
+    {WITH("op max columns [1 1]"), "op max of i32 has no value for an empty row"},
+    {ROWS_OF(""), "matrix.dtype is missing"},
+    {ROWS_OF("dtype f128 shape [0 0] data #0"), "matrix.dtype is \"f128\""},
+    {ROWS_OF("dtype u8 data #0"), "matrix.shape is missing"},
+    {ROWS_OF("dtype u8 shape [-1 0] data #0"), "matrix.shape[0] is -1"},
+    {ROWS_OF("dtype u8 shape [0 0]"), "matrix.data is missing"},
+    {ROWS_OF("dtype u8 shape [1 1] data [1]"), "matrix.data is an array"},
+    {ROWS_OF("dtype u8 shape [2 2] data #5"), "matrix.data has 5 bytes"},
+    {ROWS_OF("dtype u8 shape [0x100000000 0x100000000] data #0"), "past 2^64"},
+    {ROWS_OF("dtype f64 shape [0x2000000000000001 1] data #8"), "past 2^64"},
+    {ROWS_OF("dtype u8 shape [3 1] strides [0x8000000000000000 1] data #1"), "past 2^64"},
+    {ROWS_OF("dtype u8 shape [2 2] strides [0xffffffffffffffff 1] data #1"), "past 2^64"},
+    {ROWS_OF("dtype u8 shape [2 2] strides [2 -1] data #4"), "matrix.strides[1] is -1"},
+    {ROWS_OF("dtype u16 shape [2 3] strides [1 2] data #11"), "with these strides needs 12"},
+    {ROWS_OF("dtype u8 shape [1 1] data #1 order C"), "unknown key \"order\"; expected matrix.values"},
+    {ROWS_OF("values [[1]] strides [1 1]"), "matrix.strides cannot go with matrix.values"},
+    {ROWS_OF("values 1"), "matrix.values is 1"},
+    {ROWS_OF("values [1 2]"), "matrix.values[0] is 1"},
+    {ROWS_OF("values [[1 2] [3]]"), "matrix.values[1] has length 1"},
+    {ROWS_OF("values [[1 true]]"), "matrix.values[0][1] is true"},
+};
+
+START_TEST(bad_requests_name_their_fault)
+{
+    ck_assert_msg(!decode(refused[_i][0]), "%s was accepted", refused[_i][0]);
+    ck_assert_int_eq(error.code, ERROR_BAD_REQUEST);
+    ck_assert_msg(strstr(error.text, refused[_i][1]), "%s: %s", refused[_i][0], error.text);
+}
+END_TEST
+
+START_TEST(defaults_are_a_plain_sum_on_any_device)
+{
+    ck_assert(decode(WITH("")));
+    ck_assert_int_eq(request.method, METHOD_REDUCE);
+    ck_assert_int_eq(request.reduce.device, DEVICE_AUTO);
+    ck_assert_int_eq(reduction->op, OP_SUM);
+    ck_assert_int_eq(reduction->result, DTYPE_I64);
+    ck_assert(!reduction->skip_nan);
+}
+END_TEST
+
+START_TEST(a_column_window_is_a_transposed_view_into_the_frame)
+{
+    ck_assert(decode(REDUCE("per column rows [1 3] columns [2 5] matrix {dtype f32 shape [4 5] data #80}")));
+    const struct view *view = &reduction->view;
+    ck_assert_ptr_eq(view->data, frame.data + frame.size - 80 + (1 * 5 + 2) * 4);
+    ck_assert(view->rows == 3 && view->row_stride == 1);
+    ck_assert(view->columns == 2 && view->column_stride == 5);
+    ck_assert_uint_eq(request.reduce.first_index, 2);
+}
+END_TEST
+
+START_TEST(values_are_i64_until_one_is_not)
+{
+    ck_assert(decode(ROWS_OF("values [[0x7fffffffffffffff] [-5]]")));
+    ck_assert_int_eq(reduction->view.dtype, DTYPE_I64);
+    ck_assert_mem_eq(reduction->view.data, ((int64_t[]){INT64_MAX, -5}), 16);
+
+    ck_assert(decode(ROWS_OF("values [[-5 0x8000000000000000] [0.5 nil]]")));
+    ck_assert_int_eq(reduction->view.dtype, DTYPE_F64);
+    ck_assert_mem_eq(reduction->view.data, ((double[]){-5, 0x1p63, 0.5, NAN}), 32);
+}
+END_TEST
+
+static bool overlaps_by_counting(int rows, int columns, int row_stride, int column_stride)
+{
+    int visits[64] = {0};
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < columns; j++)
+            if (visits[i * row_stride + j * column_stride]++)
+                return true;
+    return false;
+}
+
+START_TEST(strides_are_refused_exactly_when_elements_overlap)
+{
+    int rows = 1 + _i / 4;
+    int columns = 1 + _i % 4;
+    for (int down = 0; down < 10; down++) {
+        for (int along = 0; along < 10; along++) {
+            char text[128];
+            snprintf(text, sizeof text, ROWS_OF("dtype u8 shape [%d %d] strides [%d %d] data #64"), rows, columns, down,
+                     along);
+            ck_assert_msg(decode(text) != overlaps_by_counting(rows, columns, down, along), "%s", text);
+        }
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("request");
+    TCase *tests = tcase_create("decoding");
+    tcase_add_checked_fixture(tests, NULL, forget);
+    tcase_add_loop_test(tests, good_requests_are_accepted, 0, sizeof accepted / sizeof *accepted);
+    tcase_add_loop_test(tests, bad_requests_name_their_fault, 0, sizeof refused / sizeof *refused);
+    tcase_add_test(tests, defaults_are_a_plain_sum_on_any_device);
+    tcase_add_test(tests, a_column_window_is_a_transposed_view_into_the_frame);
+    tcase_add_test(tests, values_are_i64_until_one_is_not);
+    tcase_add_loop_test(tests, strides_are_refused_exactly_when_elements_overlap, 0, 16);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
