@@ -73,9 +73,8 @@ class GpuSide:
         if not torch.equal(ours, right):
             wrong = (ours != right).nonzero()
             first = int(wrong[0])
-            raise WrongResultError(
-                f"{len(wrong)} results differ from the CPU's; {first} is {int(ours[first]):#x}, not {int(right[first]):#x}"
-            )
+            example = f"result {first} is {int(ours[first]):#x}, not {int(right[first]):#x}"
+            raise WrongResultError(f"{len(wrong)} results differ from the CPU's; {example}")
 
     def peer(self, name: str, cell: Cell) -> Batch | None:
         return PEERS[name](gpu_data.tensor_of(self.buffer, cell, cell.matrix), cell)

@@ -178,23 +178,19 @@ END_TEST
 
 TCase *property_tests(void)
 {
-    const TTest *for_each_type[] = {
-        empty_matrices_give_the_results_of_nothing,
-        single_rows_and_columns_match_the_oracle,
-        every_pattern_matches_the_oracle,
-        few_elements_to_a_result_match_the_oracle,
-        few_results_match_the_oracle,
-        sizes_round_powers_of_two_match_the_oracle,
-        random_shapes_match_the_oracle,
-        long_runs_of_extremes_match_the_oracle,
-        jobs_each_side_of_tiny_match_the_oracle,
-        jobs_each_side_of_one_piece_match_the_oracle,
-        results_that_outweigh_their_elements_match_the_oracle,
-        results_merged_from_pieces_match_the_oracle,
-    };
     TCase *tests = tcase_create("properties");
-    for (size_t i = 0; i < LENGTH(for_each_type); i++)
-        tcase_add_loop_test(tests, for_each_type[i], 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, empty_matrices_give_the_results_of_nothing, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, single_rows_and_columns_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, every_pattern_matches_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, few_elements_to_a_result_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, few_results_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, sizes_round_powers_of_two_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, random_shapes_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, long_runs_of_extremes_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, jobs_each_side_of_tiny_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, jobs_each_side_of_one_piece_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, results_that_outweigh_their_elements_match_the_oracle, 0, DTYPE_COUNT);
+    tcase_add_loop_test(tests, results_merged_from_pieces_match_the_oracle, 0, DTYPE_COUNT);
     tcase_add_loop_test(tests, every_pattern_survives_being_cut, 0, PATTERN_COUNT);
     tcase_add_test(tests, jobs_of_the_largest_pieces_match_the_oracle);
     return tests;
