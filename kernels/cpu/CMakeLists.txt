@@ -4,7 +4,10 @@ target_sources(rcs-kernels PRIVATE cpu.c deliver.c scalar.c sweep.c tally.c)
 # rule out, whatever the build type; -O3 only takes longer.
 function(add_simd name)
     add_library(rcs-simd-${name} OBJECT simd.c)
-    target_compile_options(rcs-simd-${name} PRIVATE $<IF:$<BOOL:${RCS_SANITIZE}>,-O1,-O2> -g1 ${ARGN})
+    target_compile_options(rcs-simd-${name} PRIVATE -O2 -g1 ${ARGN})
+    if(RCS_SANITIZE)
+        target_compile_options(rcs-simd-${name} PRIVATE -O1)
+    endif()
     target_sources(rcs-kernels PRIVATE $<TARGET_OBJECTS:rcs-simd-${name}>)
 endfunction()
 
