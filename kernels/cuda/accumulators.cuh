@@ -7,16 +7,17 @@
 
 #include "kernels/exact/partial.h"
 
-#include <cuda_fp16.h>
 #include <type_traits>
 
 #define ON_DEVICE __device__ __forceinline__
 
 struct F16 {
     using Element = uint16_t;
-    static ON_DEVICE float value(Element element)
+    static ON_DEVICE double value(Element element)
     {
-        return __half2float(__ushort_as_half(element));
+        double wide;
+        asm("cvt.f64.f16 %0, %1;" : "=d"(wide) : "h"(element));
+        return wide;
     }
 };
 
@@ -117,6 +118,40 @@ struct SkippingNan : Kind<FAMILY_FLOAT, Sum::sum_type, true> {
         return total;
     }
 };
+
+/*
+ * The accumulator in which a block merges its threads' states. An interval of f32 would widen with each merge, until a
+ * long row whose sum is near zero stayed open.
+ */
+template <class A>
+struct Merging {
+    using Accumulator = A;
+    static ON_DEVICE typename A::State from(typename A::State state)
+    {
+        return state;
+    }
+};
+
+template <>
+struct Merging<IntervalSum<Native<float>>> {
+    using Accumulator = EnclosureSum<float>;
+    static ON_DEVICE enclosure from(interval state)
+    {
+        return interval_enclosure(state);
+    }
+};
+
+template <class Sum>
+struct Merging<SkippingNan<Sum>> {
+    using Accumulator = SkippingNan<typename Merging<Sum>::Accumulator>;
+    static ON_DEVICE typename Accumulator::State from(typename SkippingNan<Sum>::State state)
+    {
+        return {Merging<Sum>::from(state.sum), state.count};
+    }
+};
+
+template <class A>
+using Merger = typename Merging<A>::Accumulator;
 
 template <class Integer, bool IsBool = false>
 struct IntegerSum : Kind<FAMILY_INTEGER, std::is_signed_v<Integer> || IsBool ? DTYPE_I64 : DTYPE_U64> {

@@ -17,7 +17,7 @@ public:
     ON_DEVICE explicit Band(const work &job)
         : job(job), part(blockIdx.x / job.plan.column_tiles),
           first_column(uint64_t{blockIdx.x % job.plan.column_tiles} * job.plan.tile.width),
-          width(Rectangle<A>(job, 0, first_column).width)
+          width(uint32_t(min(uint64_t{job.plan.tile.width}, job.plan.results - first_column)))
     {
 #pragma unroll
         for (uint32_t i = 0; i < columns; i++) {
@@ -27,40 +27,44 @@ public:
         }
     }
 
+    /* One tile is added while the next arrives in the other half of shared memory. */
     ON_DEVICE void read()
     {
-        uint32_t lines = uint32_t(job.plan.length);
-        uint32_t step = job.plan.parts * job.plan.tile.lines;
-        uint32_t line = part * job.plan.tile.lines;
+        uint32_t line_step = job.plan.parts * job.plan.tile.lines;
+        uint64_t byte_step = line_step * job.plan.layout.pitch * Rectangle<A>::size;
+        uint32_t lines_left = uint32_t(job.plan.length) - part * job.plan.tile.lines;
+        Rectangle<A> next(job, part * job.plan.tile.lines, first_column);
+        next.start_copy(job, 0);
 #pragma unroll 1
-        for (uint32_t stage = 0; stage < PLAN_BAND_STAGES - 1; stage++)
-            start_copy(line + uint64_t{stage} * step, stage);
-#pragma unroll 1
-        for (uint32_t stage = 0; line < lines; line += step, stage = stage + 1 < PLAN_BAND_STAGES ? stage + 1 : 0) {
-            __pipeline_wait_prior(PLAN_BAND_STAGES - 2);
-            __syncthreads();
-            start_copy(line + uint64_t{PLAN_BAND_STAGES - 1} * step, stage > 0 ? stage - 1 : PLAN_BAND_STAGES - 1);
-            add_tile(Rectangle<A>(job, line, first_column), stage);
+        for (uint32_t half = 0; next.lines > 0; half ^= job.plan.tile.shared_bytes) {
+            Rectangle<A> arrived = next;
+            lines_left -= min(line_step, lines_left);
+            next.first += byte_step;
+            next.lines = min(job.plan.tile.lines, lines_left);
+            wait_for_copies();
+            if (next.lines > 0)
+                next.start_copy(job, half ^ job.plan.tile.shared_bytes);
+            add_tile(arrived, half);
         }
     }
 
     ON_DEVICE void finish()
     {
-        auto *shared = reinterpret_cast<typename A::State *>(shared_memory);
+        auto *shared = reinterpret_cast<typename Merger<A>::State *>(shared_memory);
         __syncthreads();
 #pragma unroll
         for (uint32_t i = 0; i < columns; i++)
-            shared[slot(i)] = states[i];
+            shared[slot(i)] = Merging<A>::from(states[i]);
 #pragma unroll 1
         for (uint32_t lines = job.plan.fold; lines > 1; lines = (lines + 1) / 2) {
             __syncthreads();
 #pragma unroll 1
             for (uint32_t at = threadIdx.x; at < lines / 2 * width; at += PLAN_BLOCK_THREADS)
-                shared[at] = A::merge(shared[at], shared[at + (lines + 1) / 2 * width]);
+                shared[at] = Merger<A>::merge(shared[at], shared[at + (lines + 1) / 2 * width]);
         }
 #pragma unroll 1
         for (uint32_t column = threadIdx.x; column < width; column += PLAN_BLOCK_THREADS)
-            deliver<A>(job, first_column + column, part, shared[column]);
+            deliver<Merger<A>>(job, first_column + column, part, shared[column]);
     }
 
 private:
@@ -78,19 +82,12 @@ private:
         return threadIdx.x + i * PLAN_BLOCK_THREADS;
     }
 
-    ON_DEVICE void start_copy(uint64_t line, uint32_t stage) const
+    ON_DEVICE void add_tile(const Rectangle<A> &rectangle, uint32_t shared_offset)
     {
-        if (line < job.plan.length)
-            Rectangle<A>(job, line, first_column).start_copy(job, stage * job.plan.tile.shared_bytes);
-        __pipeline_commit();
-    }
-
-    ON_DEVICE void add_tile(const Rectangle<A> &rectangle, uint32_t stage)
-    {
-        const unsigned char *at = shared_memory + stage * job.plan.tile.shared_bytes + rectangle.offset(job);
+        const unsigned char *at = shared_memory + shared_offset + rectangle.offset(job);
         uint32_t step = job.plan.fold * job.plan.tile.shared_pitch;
         uint32_t folds = rectangle.lines / job.plan.fold;
-#pragma unroll 4
+#pragma unroll PLAN_BAND_UNROLL
         for (uint32_t fold = 0; fold < folds; fold++, at += step) {
 #pragma unroll
             for (uint32_t i = 0; i < columns; i++)

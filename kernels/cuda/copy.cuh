@@ -9,6 +9,22 @@
 
 extern __shared__ __align__(128) unsigned char shared_memory[];
 
+/*
+ * Copies each vector that has a byte of the run. The first lane takes the one at a multiple of `alignment`, since a
+ * warp whose vectors straddle cache lines copies up to a tenth slower.
+ */
+static ON_DEVICE void copy_run(uint32_t to, const unsigned char *from, uint32_t bytes, uint32_t alignment,
+                               uint32_t lane, uint32_t lanes)
+{
+    int32_t byte = int32_t(lane * PLAN_VECTOR_BYTES - (to & (alignment - 1)));
+    int32_t step = int32_t(lanes * PLAN_VECTOR_BYTES);
+    if (byte <= -PLAN_VECTOR_BYTES)
+        byte += step;
+#pragma unroll 1
+    for (; byte < int32_t(bytes); byte += step)
+        __pipeline_memcpy_async(shared_memory + to + byte, from + byte, PLAN_VECTOR_BYTES);
+}
+
 /* The part of the matrix that one tile holds. Those at the edges are smaller than the plan's. */
 template <class A>
 struct Rectangle {
@@ -30,39 +46,31 @@ struct Rectangle {
         return uint32_t(reinterpret_cast<uintptr_t>(first)) & (job.plan.tile.alignment - 1);
     }
 
-    /* Every thread of the block takes part. A vector is read only if it has a byte of the run. */
+    /* Every thread of the block takes part. */
     ON_DEVICE void start_copy(const work &job, uint32_t shared_offset) const
     {
         const tile &shape = job.plan.tile;
-        uint32_t phase = offset(job);
+        uint32_t to = shared_offset + offset(job);
         if (shape.flat) {
-            uint32_t end = phase + (lines - 1) * shape.shared_pitch + width * size;
-#pragma unroll 2
-            for (uint32_t byte = threadIdx.x * PLAN_VECTOR_BYTES; byte < end; byte += step) {
-                if (byte + PLAN_VECTOR_BYTES > phase)
-                    copy_vector(shared_offset + byte, first - phase + byte);
-            }
+            copy_run(to, first, (lines - 1) * shape.shared_pitch + width * size, shape.alignment, threadIdx.x,
+                     PLAN_BLOCK_THREADS);
             return;
         }
-        uint64_t pitch = job.plan.layout.pitch * size;
-#pragma unroll 2
-        for (uint32_t index = threadIdx.x; index < lines * shape.line_vectors; index += PLAN_BLOCK_THREADS) {
-            uint32_t line = __umulhi(index, shape.line_vectors_reciprocal);
-            uint32_t line_start = phase + line * shape.shared_pitch;
-            int32_t byte = int32_t((index - line * shape.line_vectors) * PLAN_VECTOR_BYTES)
-                - int32_t(line_start & (shape.alignment - 1));
-            if (byte > -PLAN_VECTOR_BYTES && byte < int32_t(width * size))
-                copy_vector(shared_offset + line_start + byte, first + line * pitch + byte);
+        uint32_t lanes = 1U << shape.line_lanes_log2;
+#pragma unroll 1
+        for (uint32_t line = threadIdx.x >> shape.line_lanes_log2; line < lines;
+             line += PLAN_BLOCK_THREADS >> shape.line_lanes_log2) {
+            copy_run(to + line * shape.shared_pitch, first + line * job.plan.layout.pitch * size, width * size,
+                     shape.alignment, threadIdx.x & (lanes - 1), lanes);
         }
     }
-
-private:
-    static constexpr uint32_t step = PLAN_BLOCK_THREADS * PLAN_VECTOR_BYTES;
-
-    static ON_DEVICE void copy_vector(uint32_t to, const unsigned char *from)
-    {
-        __pipeline_memcpy_async(shared_memory + to, from, PLAN_VECTOR_BYTES);
-    }
 };
+
+static ON_DEVICE void wait_for_copies()
+{
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncthreads();
+}
 
 #endif

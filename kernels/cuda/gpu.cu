@@ -141,7 +141,7 @@ cudaError_t warm_up(Lane *lane)
     for (auto input : {DTYPE_F32, DTYPE_F64}) {
         for (auto result : {DTYPE_F32, DTYPE_F64}) {
             piece.reduction = {view_packed(&one, input, 1, 1), OP_SUM, result, false};
-            CUDA_TRY(launcher_load_kernels(&lane->launcher, &piece.reduction));
+            CUDA_TRY(launcher_load_kernels(&piece.reduction));
         }
     }
     return lane_run(lane, &piece);

@@ -23,7 +23,7 @@ static ON_DEVICE void add_vector(typename A::State &state, uint4 vector, const k
 }
 
 /* A run's aligned vectors, and the loose elements before and after them. */
-template <class A>
+template <class A, class Bytes = uint32_t>
 struct Run {
     static constexpr uint32_t size = sizeof(typename A::Element);
     const unsigned char *start;
@@ -32,9 +32,10 @@ struct Run {
     uint32_t loose_bytes;
 
     /* `address` is that of `first`, or differs from it by whole vectors. */
-    ON_DEVICE Run(const unsigned char *first, uint32_t address, uint32_t bytes)
-        : start(first), head_bytes(min(-address % PLAN_VECTOR_BYTES, bytes)),
-          vectors((bytes - head_bytes) / PLAN_VECTOR_BYTES), loose_bytes(bytes - vectors * PLAN_VECTOR_BYTES)
+    ON_DEVICE Run(const unsigned char *first, uint32_t address, Bytes bytes)
+        : start(first), head_bytes(uint32_t(min(Bytes{-address % PLAN_VECTOR_BYTES}, bytes))),
+          vectors(uint32_t((bytes - head_bytes) / PLAN_VECTOR_BYTES)),
+          loose_bytes(uint32_t(bytes) - vectors * PLAN_VECTOR_BYTES)
     {
     }
     ON_DEVICE const uint4 *vector(uint32_t index) const
@@ -43,7 +44,7 @@ struct Run {
     }
     ON_DEVICE typename A::Element loose(uint32_t byte) const
     {
-        return element_at<A>(start + (byte < head_bytes ? byte : byte + vectors * PLAN_VECTOR_BYTES));
+        return element_at<A>(start + (byte < head_bytes ? byte : byte + Bytes{vectors} * PLAN_VECTOR_BYTES));
     }
 };
 

@@ -39,23 +39,20 @@ cudaError_t launcher_clear_overflow(const struct launcher *launcher)
     return cudaMemsetAsync(&launcher->workspace->overflow_row, 0xff, sizeof(workspace::overflow_row), launcher->stream);
 }
 
-static kernel_set kernels_for(const struct launcher *launcher, const struct reduction *reduction)
+static kernel_set kernels_for(const struct reduction *reduction)
 {
     enum dtype dtype = reduction->view.dtype;
     enum family family = finisher_for(reduction).family;
-    if (family == FAMILY_FLOAT) {
-        bool by_interval =
-            reduction_fits_interval(reduction) && reduction->view.columns <= launcher->rules.longest_interval;
-        return float_sum_kernels(dtype, reduction->skip_nan, by_interval);
-    }
+    if (family == FAMILY_FLOAT)
+        return float_sum_kernels(dtype, reduction->skip_nan, reduction_fits_interval(reduction));
     if (family == FAMILY_INTEGER)
         return integer_sum_kernels(dtype);
     return family == FAMILY_EXTREME ? extreme_kernels(dtype_size(dtype)) : count_kernels(dtype_size(dtype));
 }
 
-cudaError_t launcher_load_kernels(const struct launcher *launcher, const struct reduction *reduction)
+cudaError_t launcher_load_kernels(const struct reduction *reduction)
 {
-    kernel_set kernels = kernels_for(launcher, reduction);
+    kernel_set kernels = kernels_for(reduction);
     cudaFuncAttributes attributes;
     for (kernel_fn *kernel : {kernels.tile, kernels.span, kernels.band, kernels.merge})
         CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
@@ -119,7 +116,7 @@ cudaError_t launcher_queue(const struct launcher *launcher, struct piece *piece)
     if (job.wides)
         CUDA_TRY(cudaMemsetAsync(job.wides, 0, job.view.rows * sizeof *job.wides, launcher->stream));
     else
-        CUDA_TRY(queue_fast_pass(launcher, kernels_for(launcher, reduction), job));
+        CUDA_TRY(queue_fast_pass(launcher, kernels_for(reduction), job));
     if (job.finisher.family == FAMILY_FLOAT && !job.partials)
         CUDA_TRY(queue_exact_pass(launcher, job));
     return cudaSuccess;

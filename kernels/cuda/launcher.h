@@ -27,6 +27,6 @@ cudaError_t launcher_queue(const struct launcher *launcher, struct piece *piece)
 cudaError_t launcher_clear_overflow(const struct launcher *launcher);
 
 /* Loads the kernels for `reduction`, which would otherwise happen in the middle of the first request for them. */
-cudaError_t launcher_load_kernels(const struct launcher *launcher, const struct reduction *reduction);
+cudaError_t launcher_load_kernels(const struct reduction *reduction);
 
 #endif

@@ -12,7 +12,8 @@ enum {
     PLAN_BLOCK_THREADS = 256,
     PLAN_WARP_THREADS = 32,
     PLAN_VECTOR_BYTES = 16,
-    PLAN_BAND_STAGES = 3,             /* tiles in a block's shared memory: one being read, the others arriving */
+    PLAN_SPAN_LOADS = 4, /* vectors that a thread has in flight */
+    PLAN_BAND_UNROLL = 4,
     PLAN_MAX_SHARED_BYTES = 48 << 10, /* what a block may have on every card */
     PLAN_MAX_PART_LENGTH = 1 << 23,   /* this many bytes add up within 32 bits */
     PLAN_MAX_PART_BYTES = 24 << 20,   /* for the accumulators of all parts of all results */
@@ -44,8 +45,7 @@ struct tile {
     uint32_t shared_pitch; /* in bytes */
     uint32_t shared_bytes;
     uint32_t alignment;
-    uint32_t line_vectors;            /* enough to cover a line from its aligned start */
-    uint32_t line_vectors_reciprocal; /* 2^32 / line_vectors, rounded up */
+    uint32_t line_lanes_log2; /* threads that copy one line */
     bool flat;
 };
 
@@ -63,7 +63,6 @@ struct plan {
     bool by_vectors;       /* tile: lines are long enough to be read in vectors */
     uint32_t column_tiles; /* band: tiles side by side */
     uint32_t fold;         /* band: lines that a block reads at once */
-    uint32_t part_length;  /* span: elements */
 
     uint32_t parts; /* blocks that share a result */
     bool merges;    /* the parts are stored, and a second kernel merges them */
@@ -74,15 +73,15 @@ struct plan {
 /* The thresholds. plan.c says what chose each. */
 struct plan_rules {
     uint32_t processors;
-    uint32_t tile_bytes;
-    uint32_t tile_alignment;
+    uint32_t element_tile_bytes;
+    uint32_t vector_tile_bytes;
     uint32_t longest_tiled_row_bytes;
     uint32_t longest_warp_row_bytes;
     uint32_t span_part_bytes;
     uint32_t most_tiled_lines;
     uint32_t band_tile_bytes;
     uint32_t band_blocks_per_processor;
-    uint32_t longest_interval;
+    uint32_t most_band_blocks_per_processor;
 };
 
 struct plan_rules plan_rules_for(unsigned processors);

@@ -1,6 +1,7 @@
 /*
  * The exact pass. It follows every fast pass over floats, and leaves at once if nothing is open.
- * A warp takes a result, or a slice of one if few are open. Each lane has a wide sum of its own in shared memory.
+ * A thread or a warp takes a result, or a slice of one if few are open.
+ * Each lane has a wide sum of its own in shared memory.
  */
 #include "kernels/arithmetic.h"
 #include "kernels/cuda/chain.cuh"
@@ -11,6 +12,8 @@ constexpr uint32_t LANES = PLAN_WARP_THREADS;
 constexpr uint32_t LOADS_IN_FLIGHT = 8;
 /* Clearing and merging the lanes' sums takes about as long as adding this many elements. */
 constexpr uint64_t LEAST_SLICE_LENGTH = 512;
+/* With one each, a third of the warps may have none. */
+constexpr uint64_t SLICES_TO_A_WARP = 3;
 constexpr uint64_t LONGEST_FOR_ONE_THREAD = 128;
 
 struct WarpSums {
@@ -47,8 +50,8 @@ static ON_DEVICE uint64_t element_bits(const work &job, uint64_t row, uint64_t c
     return reinterpret_cast<const uint16_t *>(job.view.data)[index];
 }
 
-static ON_DEVICE void add_columns(const work &job, int64_t *words, size_t stride, uint64_t row, uint64_t first,
-                                  uint64_t end, uint64_t step)
+static ON_DEVICE void add_columns(const work &job, int64_t *words, uint64_t row, uint64_t first, uint64_t end,
+                                  uint64_t step)
 {
     for (uint64_t column = first; column < end; column += LOADS_IN_FLIGHT * step) {
         uint64_t elements[LOADS_IN_FLIGHT];
@@ -58,7 +61,7 @@ static ON_DEVICE void add_columns(const work &job, int64_t *words, size_t stride
 #pragma unroll
         for (uint32_t i = 0; i < LOADS_IN_FLIGHT; i++) {
             if (column + i * step < end)
-                wide_words_add(words, stride, float_value(elements[i], job.view.dtype), job.finisher.skip_nan);
+                wide_words_add(words, LANES, float_value(elements[i], job.view.dtype), job.finisher.skip_nan);
         }
     }
 }
@@ -68,15 +71,26 @@ static ON_DEVICE void finish(const work &job, uint64_t row, wide *sum)
     store_result(job, row, job.finisher.result_size, wide_finish(sum, &job.finisher));
 }
 
-static ON_DEVICE void settle_by_threads(const work &job, const Candidates &candidates)
+/* Leaves the sum of every `step`-th column in this lane's words. */
+static ON_DEVICE void sum_in_lane(const work &job, WarpSums &sums, uint64_t row, uint64_t first, uint64_t end,
+                                  uint64_t step)
+{
+    for (auto &word : sums.lanes)
+        word[threadIdx.x % LANES] = 0;
+    add_columns(job, &sums.lanes[0][threadIdx.x % LANES], row, first, end, step);
+}
+
+static ON_DEVICE void settle_by_threads(const work &job, WarpSums &sums, const Candidates &candidates)
 {
     uint64_t threads = uint64_t{gridDim.x} * blockDim.x;
     for (uint64_t index = blockIdx.x * blockDim.x + threadIdx.x; index < candidates.count; index += threads) {
         uint64_t row = candidates.row(job, index);
         if (!candidates.is_open(job, row))
             continue;
-        wide sum = {};
-        add_columns(job, sum.words, 1, row, 0, job.view.columns, 1);
+        sum_in_lane(job, sums, row, 0, job.view.columns, 1);
+        wide sum;
+        for (uint32_t word = 0; word < WIDE_WORDS; word++)
+            sum.words[word] = sums.lanes[word][threadIdx.x % LANES];
         finish(job, row, &sum);
     }
 }
@@ -84,9 +98,7 @@ static ON_DEVICE void settle_by_threads(const work &job, const Candidates &candi
 static ON_DEVICE void sum_slice(const work &job, WarpSums &sums, uint64_t row, uint64_t first, uint64_t end)
 {
     uint32_t lane = threadIdx.x % LANES;
-    for (uint32_t word = 0; word < WIDE_WORDS; word++)
-        sums.lanes[word][lane] = 0;
-    add_columns(job, &sums.lanes[0][lane], LANES, row, first + lane, end, LANES);
+    sum_in_lane(job, sums, row, first + lane, end, LANES);
     __syncwarp();
     for (uint32_t word = lane; word < WIDE_WORDS; word += LANES) {
         int64_t total = 0;
@@ -127,12 +139,11 @@ static ON_DEVICE bool join_slices(workspace *shared, uint64_t index, uint64_t sl
     return true;
 }
 
-static ON_DEVICE void settle_by_warps(const work &job, const Candidates &candidates)
+static ON_DEVICE void settle_by_warps(const work &job, WarpSums &sums, const Candidates &candidates)
 {
-    __shared__ WarpSums block_sums[SETTLE_BLOCK_WARPS];
-    WarpSums &sums = block_sums[threadIdx.x / LANES];
     uint64_t warps = uint64_t{gridDim.x} * SETTLE_BLOCK_WARPS;
-    uint64_t slices = u64_max(u64_min(warps / candidates.count, job.view.columns / LEAST_SLICE_LENGTH), 1);
+    uint64_t wanted = candidates.count <= SETTLE_MAX_WARPS ? SLICES_TO_A_WARP * warps / candidates.count : 1;
+    uint64_t slices = u64_max(u64_min(wanted, job.view.columns / LEAST_SLICE_LENGTH), 1);
     uint64_t slice_length = divide_rounding_up(job.view.columns, slices);
 
     /* Neighbouring warps take neighbouring rows, which may share their cache lines. */
@@ -161,10 +172,13 @@ static __global__ void __launch_bounds__(SETTLE_BLOCK_WARPS *LANES) settle(const
 
     bool listed = !job.wides && open <= OPEN_LIST_LENGTH;
     Candidates candidates = {listed ? open : job.view.rows, listed};
-    if (job.view.columns <= LONGEST_FOR_ONE_THREAD && !job.wides)
-        settle_by_threads(job, candidates);
+    /* Across lines it is a thread's loads that coalesce, but that pays only if every thread has a result. */
+    bool many_across = job.plan.layout.direction == DIRECTION_ACROSS && open >= gridDim.x * blockDim.x;
+    __shared__ WarpSums sums[SETTLE_BLOCK_WARPS];
+    if (!job.wides && (job.view.columns <= LONGEST_FOR_ONE_THREAD || many_across))
+        settle_by_threads(job, sums[threadIdx.x / LANES], candidates);
     else
-        settle_by_warps(job, candidates);
+        settle_by_warps(job, sums[threadIdx.x / LANES], candidates);
 
     __syncthreads();
     if (threadIdx.x == 0 && atomicInc(&job.workspace->settled_blocks, gridDim.x - 1) == gridDim.x - 1)

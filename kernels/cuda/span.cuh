@@ -6,30 +6,31 @@
 #include "kernels/cuda/deliver.cuh"
 #include "kernels/cuda/lanes.cuh"
 
-constexpr uint32_t LOADS_IN_FLIGHT = 4;
-
-/* There are at least 32 lanes, so each has one loose element at most. */
+/* A part takes every `parts`-th step of the row, so that blocks which run together read neighbouring memory. */
 template <class A>
-static ON_DEVICE typename A::State read_span(const Run<A> &run, uint32_t lane, uint32_t lanes, const key_rule &rule)
+static ON_DEVICE typename A::State read_span(const work &job, const Run<A, uint64_t> &run, uint32_t part, uint32_t lane,
+                                             uint32_t lanes)
 {
-    bool has_loose = lane * run.size < run.loose_bytes;
+    /* There are at least 32 lanes, so each has one loose element at most. */
+    bool has_loose = part == 0 && lane * run.size < run.loose_bytes;
     typename A::Element loose = has_loose ? run.loose(lane * run.size) : typename A::Element{};
 
     typename A::State state = {};
+    uint32_t step = PLAN_SPAN_LOADS * lanes;
 #pragma unroll 1
-    for (uint32_t first = lane; first < run.vectors; first += LOADS_IN_FLIGHT * lanes) {
-        uint4 vectors[LOADS_IN_FLIGHT];
+    for (uint32_t first = part * step + lane; first < run.vectors; first += job.plan.parts * step) {
+        uint4 vectors[PLAN_SPAN_LOADS];
 #pragma unroll
-        for (uint32_t i = 0; i < LOADS_IN_FLIGHT; i++)
+        for (uint32_t i = 0; i < PLAN_SPAN_LOADS; i++)
             vectors[i] = first + i * lanes < run.vectors ? __ldg(run.vector(first + i * lanes)) : uint4{};
 #pragma unroll
-        for (uint32_t i = 0; i < LOADS_IN_FLIGHT; i++) {
+        for (uint32_t i = 0; i < PLAN_SPAN_LOADS; i++) {
             if (first + i * lanes < run.vectors)
-                add_vector<A>(state, vectors[i], rule);
+                add_vector<A>(state, vectors[i], job.finisher.keys);
         }
     }
     if (has_loose)
-        A::add(state, loose, rule);
+        A::add(state, loose, job.finisher.keys);
     return state;
 }
 
@@ -61,16 +62,15 @@ __global__ void __launch_bounds__(PLAN_BLOCK_THREADS, 4) span_kernel(const __gri
     if (row >= shape.results)
         return;
 
-    uint64_t column = uint64_t{part} * shape.part_length;
-    const unsigned char *first = job.view.data + (row * shape.layout.pitch + column) * Run<A>::size;
-    uint32_t bytes = uint32_t(min(uint64_t{shape.part_length}, shape.length - column)) * Run<A>::size;
-    Run<A> run(first, uint32_t(reinterpret_cast<uintptr_t>(first)), bytes);
+    constexpr uint32_t size = sizeof(typename A::Element);
+    const unsigned char *first = job.view.data + row * shape.layout.pitch * size;
+    Run<A, uint64_t> run(first, uint32_t(reinterpret_cast<uintptr_t>(first)), shape.length * size);
 
-    typename A::State state = merge_lanes<A>(read_span<A>(run, lane, lanes, job.finisher.keys), PLAN_WARP_THREADS);
+    auto state = Merging<A>::from(merge_lanes<A>(read_span<A>(job, run, part, lane, lanes), PLAN_WARP_THREADS));
     if (lanes > PLAN_WARP_THREADS)
-        state = merge_warps<A>(state);
+        state = merge_warps<Merger<A>>(state);
     if (lane == 0)
-        deliver<A>(job, row, part, state);
+        deliver<Merger<A>>(job, row, part, state);
 }
 
 #endif

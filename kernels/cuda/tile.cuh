@@ -74,9 +74,7 @@ __global__ void __launch_bounds__(PLAN_BLOCK_THREADS, 4) tile_kernel(const __gri
     uint64_t first_row = uint64_t{blockIdx.x} * (along ? shape.lines : shape.width);
     Rectangle<A> rectangle(job, along ? first_row : 0, along ? 0 : first_row);
     rectangle.start_copy(job, 0);
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
+    wait_for_copies();
 
     TileResults results = {first_row, along ? rectangle.lines : rectangle.width, rectangle.offset(job),
                            along ? shape.shared_pitch : rectangle.size, along ? rectangle.size : shape.shared_pitch};

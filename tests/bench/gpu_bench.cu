@@ -8,7 +8,7 @@ namespace
 constexpr unsigned READ_THREADS = 256;
 constexpr unsigned READ_LOADS = 4;
 
-struct launcher launcher;
+launcher timed;
 cudaDeviceProp properties;
 cudaEvent_t started;
 cudaEvent_t stopped;
@@ -32,7 +32,7 @@ __global__ void read_kernel(const uint4 *data, uint64_t count, unsigned char *ne
 cudaError_t open()
 {
     CUDA_TRY(cudaGetDeviceProperties(&properties, 0));
-    CUDA_TRY(launcher_create(&launcher));
+    CUDA_TRY(launcher_create(&timed));
     CUDA_TRY(cudaEventCreate(&started));
     return cudaEventCreate(&stopped);
 }
@@ -40,10 +40,10 @@ cudaError_t open()
 template <class Queue>
 cudaError_t time_calls(int calls, Queue queue, float *milliseconds)
 {
-    CUDA_TRY(cudaEventRecord(started, launcher.stream));
+    CUDA_TRY(cudaEventRecord(started, timed.stream));
     for (int call = 0; call < calls; call++)
         CUDA_TRY(queue());
-    CUDA_TRY(cudaEventRecord(stopped, launcher.stream));
+    CUDA_TRY(cudaEventRecord(stopped, timed.stream));
     CUDA_TRY(cudaEventSynchronize(stopped));
     return cudaEventElapsedTime(milliseconds, started, stopped);
 }
@@ -77,8 +77,8 @@ double rcs_bench_gpu_read(const void *data, uint64_t bytes, int calls)
     uint64_t count = bytes / sizeof(uint4);
     unsigned blocks = unsigned(count / (READ_THREADS * READ_LOADS) + 1);
     return seconds_per_call(calls, [&] {
-        read_kernel<<<blocks, READ_THREADS, 0, launcher.stream>>>(static_cast<const uint4 *>(data), count,
-                                                                  launcher.workspace->parts);
+        read_kernel<<<blocks, READ_THREADS, 0, timed.stream>>>(static_cast<const uint4 *>(data), count,
+                                                               timed.workspace->parts);
         return cudaGetLastError();
     });
 }
@@ -88,7 +88,7 @@ double rcs_bench_gpu_reduce(const struct reduction *reduction, void *results, in
     struct piece piece = {};
     piece.reduction = *reduction;
     piece.results = static_cast<unsigned char *>(results);
-    double seconds = seconds_per_call(calls, [&] { return launcher_queue(&launcher, &piece); });
+    double seconds = seconds_per_call(calls, [&] { return launcher_queue(&timed, &piece); });
     *kernel = piece.kernel;
     return seconds;
 }

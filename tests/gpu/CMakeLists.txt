@@ -1,6 +1,3 @@
-target_sources(rcs-test-kernels PRIVATE ../support/kernels/thresholds.c)
-rcs_check_test(plan SOURCES ../unit/kernels/test_plan.c LIBRARIES rcs-test-kernels)
-
 if(NOT RCS_HAVE_CUDA)
     return()
 endif()
@@ -9,10 +6,8 @@ rcs_check_test(strategies SOURCES test_strategies.c in_place.cu LIBRARIES rcs-te
 target_link_options(test-strategies PRIVATE LINKER:--wrap=run_reduction)
 set_tests_properties(strategies PROPERTIES ENVIRONMENT RCS_TEST_DEVICE=gpu)
 
-if(TARGET rcs-daemon)
 add_executable(rcsd-traced ${PROJECT_SOURCE_DIR}/daemon/main.c trace.cu)
 target_link_libraries(rcsd-traced PRIVATE rcs-daemon)
 file(STRINGS trace.cu wrappers REGEX "^TRACED")
 list(TRANSFORM wrappers REPLACE "^TRACED\\(([A-Za-z]+),.*" "LINKER:--wrap=\\1")
 target_link_options(rcsd-traced PRIVATE ${wrappers})
-endif()

@@ -69,6 +69,10 @@ START_TEST(exact_pass_settles_by_threads_by_warps_and_in_slices)
         check_open(1, lengths[i], (enum dtype)_i);
         check_open(21, lengths[i], (enum dtype)_i);
     }
+    if (!subject.quick) {
+        check_open(2048, 1100, (enum dtype)_i);
+        check_open(2049, 1100, (enum dtype)_i);
+    }
 }
 END_TEST
 

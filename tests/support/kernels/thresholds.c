@@ -28,21 +28,13 @@ static uint64_t paths(const struct family_of_shapes *family, uint64_t side)
     struct plan plan = plan_for(family->rules, &view, false);
     bool whole_vectors = plan.length * dtype_size(family->dtype) % PLAN_VECTOR_BYTES == 0;
     const uint64_t traits[] = {
-        plan.strategy,
-        plan.traversal,
-        plan.lanes_log2,
-        plan.by_vectors && !whole_vectors,
-        plan.blocks > 1,
-        plan.column_tiles > 1,
-        plan.fold > 1,
-        plan.merge_lanes_log2,
-        plan.tile.flat,
-        plan.merges,
-        plan.length > family->rules->longest_interval,
+        plan.strategy,   plan.traversal,        plan.lanes_log2,     plan.by_vectors && !whole_vectors,
+        plan.blocks > 1, plan.column_tiles > 1, plan.fold > 1,       plan.merge_lanes_log2,
+        plan.tile.flat,  plan.merges,           plan.tile.alignment,
     };
     uint64_t all = 0;
     for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
-        all = all << 4 | traits[i];
+        all = all * 257 + traits[i];
     return all;
 }
 

@@ -18,7 +18,7 @@ static const char *strategy_for(uint64_t rows, uint64_t columns, bool per_column
 START_TEST(shape_decides_the_strategy)
 {
     ck_assert_str_eq(strategy_for(1 << 26, 3, false), "warp-per-row");
-    ck_assert_str_eq(strategy_for(1 << 18, 1001, false), "warp-per-row");
+    ck_assert_str_eq(strategy_for(1 << 17, 2001, false), "warp-per-row");
     ck_assert_str_eq(strategy_for(16384, 16384, false), "block-per-row");
     ck_assert_str_eq(strategy_for(3, 1 << 26, false), "blocks-per-row");
     ck_assert_str_eq(strategy_for(3, 1 << 26, true), "thread-per-column");
@@ -40,11 +40,10 @@ static void check_tile(const struct plan *plan, uint64_t size)
         ck_assert_uint_eq(tile->shared_pitch, plan->layout.pitch * size);
         return;
     }
-    /* The vectors of two lines never meet, those of a line cover it, and multiplying divides their numbers exactly. */
+    /* The vectors of two lines never meet, and one step of a line's lanes passes those that lie before it. */
     ck_assert_uint_ge(tile->shared_pitch, line + (uint64_t)2 * (PLAN_VECTOR_BYTES - 1));
-    ck_assert_uint_ge((uint64_t)tile->line_vectors * PLAN_VECTOR_BYTES, line + tile->alignment - 1);
-    uint64_t last_vector = (uint64_t)tile->lines * tile->line_vectors - 1;
-    ck_assert_uint_eq(last_vector * tile->line_vectors_reciprocal >> 32, tile->lines - 1);
+    ck_assert_uint_ge(PLAN_VECTOR_BYTES << tile->line_lanes_log2, tile->alignment);
+    ck_assert_uint_le(1U << tile->line_lanes_log2, PLAN_BLOCK_THREADS);
 }
 
 /* `count` shares of `share` reach the end of `total`, and none is left with nothing. */
@@ -64,11 +63,12 @@ static void check_tiles(const struct plan *plan, uint64_t size)
     ck_assert(!plan->merges);
 }
 
-static void check_spans(const struct plan *plan)
+static void check_spans(const struct plan *plan, uint64_t size)
 {
-    check_cover(plan->parts, plan->part_length, plan->length);
+    uint64_t step = (PLAN_SPAN_LOADS * PLAN_VECTOR_BYTES << plan->lanes_log2) / size;
+    uint64_t steps = (plan->length + step * plan->parts - 1) / (step * plan->parts);
     check_cover(plan->blocks, PLAN_BLOCK_THREADS >> plan->lanes_log2, plan->results * plan->parts);
-    ck_assert_uint_le(plan->part_length, PLAN_MAX_PART_LENGTH);
+    ck_assert_uint_le(steps * step + (uint64_t)2 * PLAN_VECTOR_BYTES, PLAN_MAX_PART_LENGTH);
     ck_assert_uint_ge(1U << plan->lanes_log2, plan->parts > 1 ? PLAN_BLOCK_THREADS : PLAN_WARP_THREADS);
 }
 
@@ -81,8 +81,8 @@ static void check_bands(const struct plan *plan, uint64_t size)
     ck_assert_uint_eq(plan->blocks, (uint64_t)plan->column_tiles * plan->parts);
     ck_assert_uint_le((uint64_t)plan->fold * plan->tile.width, slots);
     ck_assert_uint_le((plan->length + step - 1) / step * plan->tile.lines, PLAN_MAX_PART_LENGTH);
-    ck_assert_uint_le(plan->length + step, UINT32_MAX);
-    ck_assert_uint_ge(plan->shared_bytes, (uint64_t)PLAN_BAND_STAGES * plan->tile.shared_bytes);
+    ck_assert_uint_lt(step - plan->tile.lines, plan->length);
+    ck_assert_uint_ge(plan->shared_bytes, (uint64_t)2 * plan->tile.shared_bytes);
     ck_assert_uint_ge(plan->shared_bytes, slots * PLAN_STATE_BYTES(size));
 }
 
@@ -100,7 +100,7 @@ static void check_plan(const struct plan_rules *rules, const struct view *view, 
     if (plan.traversal == TRAVERSAL_TILE)
         check_tiles(&plan, size);
     else if (plan.traversal == TRAVERSAL_SPAN)
-        check_spans(&plan);
+        check_spans(&plan, size);
     else
         check_bands(&plan, size);
 }
