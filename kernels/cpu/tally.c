@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/flags.h"
 
-/* Normal data rounds in a few tiles of a thousand. After so many in a row, plain sums are not worth trying. */
+/* Ordinary data seldom rounds. After so many tiles in a row that do, plain sums are not worth trying. */
 enum { MAX_MISSES = 2 };
 
 static enum accumulator accumulator_for(enum family family, enum dtype dtype)
