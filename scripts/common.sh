@@ -25,12 +25,25 @@ have_cuda_toolkit() {
     [[ -n ${CUDACXX:-} || -x /usr/local/cuda/bin/nvcc ]] || command -v nvcc >/dev/null
 }
 
+# Whether the toolkit has machine code for every card, and the kernels suit them all. If not, the default build still
+# compiles: its PTX serves a card that is newer than the toolkit, and beside one older than Turing rcsd uses the CPU.
+can_build_for_these_cards() {
+    local nvcc capabilities targets capability
+    nvcc=${CUDACXX:-$(PATH=/usr/local/cuda/bin:$PATH command -v nvcc)} &&
+        capabilities=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null) &&
+        targets=$("$nvcc" --list-gpu-code 2>/dev/null) &&
+        [[ -n $capabilities ]] || return 1
+    for capability in ${capabilities//./}; do
+        grep -qxF "sm_$capability" <<<"$targets" && ((capability >= 75)) || return 1
+    done
+}
+
 # project_configure DIR [CMAKE_OPTION...]
 project_configure() {
     local dir=$1 options=()
     shift
     [[ -f $dir/CMakeCache.txt ]] || options+=(-G Ninja)
-    if [[ -n $(gpu_names) && -z ${CUDAARCHS:-} ]] && have_cuda_toolkit; then
+    if [[ -z ${CUDAARCHS:-} ]] && can_build_for_these_cards; then
         options+=(-DCMAKE_CUDA_ARCHITECTURES=native)
     fi
     cmake -S "$root" -B "$dir" --log-level=WARNING "${options[@]}" "$@"
