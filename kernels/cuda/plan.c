@@ -14,9 +14,11 @@ enum {
     /* Shorter lines have as many elements before and after their aligned vectors as in them. */
     LEAST_VECTOR_LINE_BYTES = 48,
 
-    /* A merging thread takes this many parts, and one block merges all those of a result. */
+    /* Blocks to a processor at which the last wave of spans no longer shows. */
+    SPAN_BLOCKS_PER_PROCESSOR = 32,
+    /* More parts to a row are slow to merge: 8 rows of 1365 parts reach 0.91 of the read ceiling, and of 512, 0.96. */
+    AMPLE_SPAN_PARTS = 256,
     MERGE_LANE_PARTS = 8,
-    MOST_SPAN_PARTS = MERGE_LANE_PARTS * PLAN_BLOCK_THREADS,
 };
 
 /* The figures are shares of the read ceiling, for 1 GiB on an H100. */
@@ -30,8 +32,9 @@ struct plan_rules plan_rules_for(unsigned processors)
         .vector_tile_bytes = 36 << 10,
         /* A tile still holds a row for each warp. Rows of 300 f64 reach 0.97 from tiles and 0.80 from memory. */
         .longest_tiled_row_bytes = 4400,
-        /* At 20 KB a block is 0.04 ahead of a warp. At 4 KB it is 0.4 behind. */
-        .longest_warp_row_bytes = 16 << 10,
+        /* A warp reaches 0.96. A block reaches 0.85 on rows of 17 KB, and 0.99 on 64 KB. */
+        .longest_warp_row_bytes = 24 << 10,
+        /* Rows of 1 MB reach 0.94, and 0.93 in parts of 256 KiB. */
         .span_part_bytes = 96 << 10,
         /* From 17 to 40 lines, tiles and bands are within 0.03 of each other. At 8, bands are 0.3 behind. */
         .most_tiled_lines = 16,
@@ -127,7 +130,8 @@ static void plan_spans(const struct plan_rules *rules, uint64_t size, struct pla
 {
     uint64_t line = plan->length * size;
     uint64_t part_bytes = block_share(rules, plan, size, LEAST_SPAN_PART_BYTES, rules->span_part_bytes);
-    uint64_t parts = u64_min((line + part_bytes / 2) / part_bytes, u64_min(most_parts(plan, size), MOST_SPAN_PARTS));
+    uint64_t ample = u64_max((uint64_t)SPAN_BLOCKS_PER_PROCESSOR * rules->processors / plan->results, AMPLE_SPAN_PARTS);
+    uint64_t parts = u64_min((line + part_bytes / 2) / part_bytes, u64_min(most_parts(plan, size), ample));
     /* Half the limit leaves room for a part's last step and its loose elements. */
     plan->parts = (uint32_t)u64_max(parts, divide_rounding_up(plan->length, PLAN_MAX_PART_LENGTH / 2));
 
@@ -159,12 +163,18 @@ static void plan_tiled_columns(const struct plan_rules *rules, uint64_t size, st
     plan->shared_bytes = plan->tile.shared_bytes;
 }
 
-/* All blocks run at once, since a second wave that is not full costs more than a first one that is half empty. */
+/*
+ * All blocks run at once, since a second wave that is not full costs more than a first one that is half empty. The
+ * fullest processor sets the pace, so one gets more than its usual blocks only where too many threads would idle.
+ */
 static uint64_t band_parts(const struct plan_rules *rules, uint64_t size, const struct plan *plan)
 {
-    uint64_t processors = rules->processors;
-    uint64_t parts = u64_min(divide_rounding_up(processors * rules->band_blocks_per_processor, plan->column_tiles),
-                             processors * rules->most_band_blocks_per_processor / plan->column_tiles);
+    uint64_t blocks = (uint64_t)rules->processors * rules->band_blocks_per_processor;
+    uint64_t parts = blocks / plan->column_tiles;
+    uint64_t busy_slots = parts * plan->fold * plan->results;
+    if (10 * busy_slots < 7 * blocks * PLAN_BLOCK_THREADS * PLAN_THREAD_COLUMNS(size))
+        parts = (uint64_t)rules->processors * rules->most_band_blocks_per_processor / plan->column_tiles;
+
     uint64_t tiles = divide_rounding_up(plan->length, plan->tile.lines);
     uint64_t most = u64_min(tiles / LEAST_BAND_PART_TILES, most_parts(plan, size));
     uint64_t least = divide_rounding_up(tiles, PLAN_MAX_PART_LENGTH / plan->tile.lines);
