@@ -1,8 +1,9 @@
 /*
  * librcs-client: correctly rounded row and column sums from rcsd.
  *
- * The library never prints, exits, raises SIGPIPE or starts a thread. One thread at a time may use an object; separate
- * objects are independent. No structure's layout is public, and enumerations only ever gain values.
+ * The library never prints, exits, raises SIGPIPE or starts a thread. One thread at a time may use an object, and a
+ * client's buffers count as part of it. Otherwise objects are independent. No structure's layout is public, and
+ * enumerations only ever gain values.
  */
 #ifndef RCS_CLIENT_H
 #define RCS_CLIENT_H
@@ -25,13 +26,18 @@ typedef enum rcs_status {
     RCS_OVERFLOW = 5,  /* an integer sum does not fit its type */
     RCS_NO_DEVICE = 6,
     RCS_INTERNAL = 7,
+    RCS_REPLACED = 32, /* the name no longer stands for the matrix that was described */
 
     /* No answer came. The client's next call connects again. */
     RCS_NO_DAEMON = 64,
     RCS_PERMISSION_DENIED = 65,
     RCS_DISCONNECTED = 66,
     RCS_BAD_RESPONSE = 67,
-    RCS_NO_RESOURCES = 68 /* this process is out of memory or descriptors */
+    RCS_NO_RESOURCES = 68, /* this process is out of memory or descriptors */
+    RCS_TIMEOUT = 69,
+
+    /* From rcs_wait() alone: no request has finished yet. Nothing has failed. */
+    RCS_PENDING = 128
 } rcs_status;
 
 /* Elements are little-endian. A bool is one byte, and any byte but 0 counts as 1. */
@@ -59,6 +65,11 @@ typedef enum rcs_op { RCS_SUM = 0, RCS_MEAN = 1, RCS_MIN = 2, RCS_MAX = 3, RCS_C
 /* A request names one of the first three. An answer names one of the last three. */
 typedef enum rcs_device { RCS_DEVICE_AUTO = 0, RCS_DEVICE_CPU = 1, RCS_DEVICE_GPU = 2, RCS_DEVICE_BOTH = 3 } rcs_device;
 
+enum {
+    RCS_FOREVER = -1,  /* as a timeout; so is any negative number */
+    RCS_MAX_TERMS = 40 /* for each result; see rcs_request_set_terms() */
+};
+
 /* The library's release, such as "1.0.0". */
 const char *rcs_version(void);
 
@@ -77,8 +88,16 @@ typedef struct rcs_client rcs_client;
  * /run/rcs/rcsd.sock that exists. On failure `*client` is NULL.
  */
 rcs_status rcs_connect(const char *socket_path, rcs_client **client);
-/* Closes and frees `client`, which may be NULL. */
+/* The same, with a timeout that holds for connecting and for the calls after it. */
+rcs_status rcs_connect_with_timeout(const char *socket_path, int timeout_ms, rcs_client **client);
+/* Closes and frees `client`, which may be NULL. Submitted requests are abandoned. Its buffers remain the caller's. */
 void rcs_disconnect(rcs_client *client);
+
+/*
+ * How long the daemon may go without accepting the connection, taking a byte or sending one, while it owes an answer.
+ * Then the connection is closed, and all that is unanswered fails with RCS_TIMEOUT. The default is RCS_FOREVER.
+ */
+void rcs_set_timeout(rcs_client *client, int timeout_ms);
 
 /*
  * One line about the client's last failure, valid until its next call. For NULL: about this thread's last failure that
@@ -86,9 +105,33 @@ void rcs_disconnect(rcs_client *client);
  */
 const char *rcs_error_message(const rcs_client *client);
 
+/* --- Buffers: memory and files that the daemon reads in place --- */
+
+/* It belongs to one client, which attaches it again after reconnecting. Destroy it before or after that client. */
+typedef struct rcs_buffer rcs_buffer;
+
+/*
+ * Shared memory, page-aligned and full of zeros. Wherever one of this client's calls takes a matrix or room for
+ * results, an address in it goes by reference and nothing is copied. On failure `*buffer` is NULL.
+ */
+rcs_status rcs_buffer_create(rcs_client *client, size_t bytes, rcs_buffer **buffer);
+/* A regular file or a memfd, at its present size, for rcs_request_set_buffer(). `fd` stays the caller's to close. */
+rcs_status rcs_buffer_attach(rcs_client *client, int fd, rcs_buffer **buffer);
+/* `buffer` may be NULL. No submitted request may still be using it. */
+void rcs_buffer_destroy(rcs_buffer *buffer);
+
+/* Its memory. NULL for an attached descriptor, unless that is a writable memfd that is sealed against shrinking. */
+void *rcs_buffer_data(const rcs_buffer *buffer);
+uint64_t rcs_buffer_size(const rcs_buffer *buffer);
+/* Its descriptor, for another client or process to attach. It stays the buffer's. */
+int rcs_buffer_fd(const rcs_buffer *buffer);
+
 /* --- Sums of a packed row-major matrix --- */
 
-/* `sums` gets `rows` (or `columns`) values of rcs_sum_dtype(dtype). Too few bytes are an error, and none is written. */
+/*
+ * `sums` gets `rows` (or `columns`) values of rcs_sum_dtype(dtype). Too few bytes are an error, and none is written.
+ * After another failure its contents are unspecified. The matrix and the sums may be of any size.
+ */
 rcs_status rcs_sum_rows(rcs_client *client, rcs_dtype dtype, const void *matrix, size_t rows, size_t columns,
                         void *sums, size_t sums_bytes);
 rcs_status rcs_sum_columns(rcs_client *client, rcs_dtype dtype, const void *matrix, size_t rows, size_t columns,
@@ -101,15 +144,27 @@ rcs_status rcs_sum_columns(rcs_client *client, rcs_dtype dtype, const void *matr
  * Setters cannot fail: rcs_reduce() reports what is wrong.
  */
 typedef struct rcs_request rcs_request;
+/* The description of a stored matrix. */
+typedef struct rcs_stored rcs_stored;
 
 /* A sum for each row, on any device, that still needs its matrix. NULL if memory is short. */
 rcs_request *rcs_request_create(void);
 /* `request` may be NULL. */
 void rcs_request_destroy(rcs_request *request);
 
-/* A packed row-major matrix, at any alignment. It is borrowed, not copied. Clears the strides and the windows. */
+/* Each of the next four says where the matrix is, and clears the strides and the windows. */
+
+/* In memory: packed and row-major, at any alignment. It is borrowed, not copied. */
 void rcs_request_set_matrix(rcs_request *request, rcs_dtype dtype, const void *data, size_t rows, size_t columns);
-/* The distances between rows and between columns, in elements. Column-major is (1, rows). */
+/* The same, from byte `offset` of a buffer on. Only the buffer's client can run the request. */
+void rcs_request_set_buffer(rcs_request *request, rcs_dtype dtype, rcs_buffer *buffer, uint64_t offset, size_t rows,
+                            size_t columns);
+/* Whichever matrix is stored under `name` at each run. Only the answer tells its results' type and number. */
+void rcs_request_set_name(rcs_request *request, const char *name);
+/* The very matrix that `stored` describes: after another put of its name, RCS_REPLACED. Both setters make a copy. */
+void rcs_request_set_stored(rcs_request *request, const rcs_stored *stored);
+
+/* The distances between rows and between columns, in elements. Column-major is (1, rows). Not for a stored matrix. */
 void rcs_request_set_strides(rcs_request *request, size_t row_stride, size_t column_stride);
 /* Windows: only these rows or columns, from `start` up to but not including `stop`. */
 void rcs_request_set_rows(rcs_request *request, size_t start, size_t stop);
@@ -117,16 +172,33 @@ void rcs_request_set_columns(rcs_request *request, size_t start, size_t stop);
 
 void rcs_request_set_per(rcs_request *request, rcs_per per);
 void rcs_request_set_op(rcs_request *request, rcs_op op);
-/* RCS_F32 or RCS_F64 for a sum or a mean. RCS_DTYPE_NONE brings back the operation's own type. */
+/*
+ * RCS_F32 or RCS_F64 for a sum or a mean, or RCS_I64 or RCS_U64 for a sum that is a whole number. RCS_DTYPE_NONE brings
+ * back the operation's own type.
+ */
 void rcs_request_set_result_dtype(rcs_request *request, rcs_dtype dtype);
 void rcs_request_set_skip_nan(rcs_request *request, int skip_nan);
 void rcs_request_set_device(rcs_request *request, rcs_device device);
 
-/* The type and the number of the results that the request gives as it stands. */
+/*
+ * Whether each sum comes unrounded, as a row of rcs_request_answer_terms() doubles that add up to it exactly. This
+ * overrides the result type. Room for RCS_MAX_TERMS doubles to a result is always enough; less may be.
+ */
+void rcs_request_set_terms(rcs_request *request, int terms);
+/* Divides each true sum before it is rounded to f32 or f64. 0 gives NaN. */
+void rcs_request_set_divisor(rcs_request *request, uint64_t divisor);
+/* The same with one divisor for each result. They are borrowed. NULL means no division of either kind. */
+void rcs_request_set_divisors(rcs_request *request, const uint64_t *divisors, size_t count);
+
+/* A pointer of the caller's own, which the library only keeps. At first it is NULL. */
+void rcs_request_set_context(rcs_request *request, void *context);
+void *rcs_request_context(const rcs_request *request);
+
+/* The type and the number of the results that the request gives as it stands: RCS_DTYPE_NONE and 0 if not known. */
 rcs_dtype rcs_request_result_dtype(const rcs_request *request);
 size_t rcs_request_result_length(const rcs_request *request);
 
-/* Runs `request`, waits, and packs the results into `results`. Too few bytes are an error, and none is written. */
+/* Runs `request`, waits, and packs the results into `results`, on the terms of rcs_sum_rows(). */
 rcs_status rcs_reduce(rcs_client *client, rcs_request *request, void *results, size_t results_bytes);
 
 /*
@@ -135,6 +207,78 @@ rcs_status rcs_reduce(rcs_client *client, rcs_request *request, void *results, s
  */
 rcs_device rcs_request_answer_device(const rcs_request *request);
 const char *rcs_request_answer_kernel(const rcs_request *request);
+/* What that run wrote: RCS_DTYPE_NONE and 0 if it failed. Terms and generation are 0 where they do not apply. */
+rcs_dtype rcs_request_answer_dtype(const rcs_request *request);
+size_t rcs_request_answer_length(const rcs_request *request);
+size_t rcs_request_answer_terms(const rcs_request *request);
+uint64_t rcs_request_answer_generation(const rcs_request *request);
+
+/* --- Pipelining --- */
+
+/*
+ * Starts `request` without waiting for the daemon, unless it has to connect or attach a buffer first. If this succeeds,
+ * rcs_wait() hands the request back once, and until then it, its matrix, its divisors and `results` must stay in place.
+ * It travels as one message, so what is not in a buffer or stored must be within the daemon's request limit.
+ * Other calls may be made meanwhile.
+ */
+rcs_status rcs_submit(rcs_client *client, rcs_request *request, void *results, size_t results_bytes);
+
+/*
+ * Sends and receives for up to `timeout_ms`, until any submitted request has finished. Then it sets `*finished` and
+ * returns that request's status. Otherwise `*finished` is NULL, and the status is RCS_PENDING, or RCS_BAD_REQUEST if
+ * there is nothing to wait for. When a connection ends, each of its unanswered requests finishes with the reason.
+ */
+rcs_status rcs_wait(rcs_client *client, int timeout_ms, rcs_request **finished);
+
+/* How many submitted requests have not been handed back. */
+size_t rcs_pending(const rcs_client *client);
+
+/*
+ * A descriptor that is readable whenever rcs_wait(client, 0, ...) has something to do. It is the client's, and stays
+ * the same across reconnections. -1 on failure.
+ */
+int rcs_poll_fd(rcs_client *client);
+
+/* --- Stored matrices --- */
+
+/* Stores a copy of a packed row-major matrix under `name`, in place of any earlier one. */
+rcs_status rcs_put(rcs_client *client, const char *name, rcs_dtype dtype, const void *matrix, size_t rows,
+                   size_t columns);
+/*
+ * The same for the matrix and the window of `request`, with opaque bytes to keep beside it. `meta` and `stored` may be
+ * NULL. The caller destroys `*stored`, which is NULL on failure.
+ */
+rcs_status rcs_put_request(rcs_client *client, const char *name, const rcs_request *request, const void *meta,
+                           size_t meta_bytes, rcs_stored **stored);
+rcs_status rcs_describe(rcs_client *client, const char *name, rcs_stored **stored);
+rcs_status rcs_drop(rcs_client *client, const char *name);
+/* `stored` may be NULL. */
+void rcs_stored_destroy(rcs_stored *stored);
+
+const char *rcs_stored_name(const rcs_stored *stored);
+/* RCS_DTYPE_NONE for a type that is newer than this library. */
+rcs_dtype rcs_stored_dtype(const rcs_stored *stored);
+size_t rcs_stored_rows(const rcs_stored *stored);
+size_t rcs_stored_columns(const rcs_stored *stored);
+uint64_t rcs_stored_bytes(const rcs_stored *stored);
+uint64_t rcs_stored_generation(const rcs_stored *stored);
+int rcs_stored_on_gpu(const rcs_stored *stored);
+/* Only rcs_describe() fetches it. NULL, with `*bytes` 0, if there is none. */
+const void *rcs_stored_meta(const rcs_stored *stored, size_t *bytes);
+
+typedef struct rcs_listing rcs_listing;
+
+/* The caller's stored matrices, ordered by the bytes of their names. The caller destroys `*listing`. */
+rcs_status rcs_list(rcs_client *client, rcs_listing **listing);
+/* `listing` may be NULL. */
+void rcs_listing_destroy(rcs_listing *listing);
+size_t rcs_listing_length(const rcs_listing *listing);
+/* It lives as long as the listing. NULL from `index` = rcs_listing_length() on. */
+const rcs_stored *rcs_listing_at(const rcs_listing *listing, size_t index);
+
+/* For root: the same on another user's matrices. */
+rcs_status rcs_list_for_user(rcs_client *client, uint32_t uid, rcs_listing **listing);
+rcs_status rcs_drop_for_user(rcs_client *client, uint32_t uid, const char *name);
 
 /* --- Facts about the daemon --- */
 
