@@ -11,8 +11,18 @@ enum {
     PIECE_MAX_WIDES = 512,
 };
 
+/* How a GPU can get at the elements. The view always shows them in host memory. */
+enum place {
+    PLACE_HOST,   /* only through a copy in pinned memory */
+    PLACE_PINNED, /* it can upload them from where they are */
+    PLACE_GPU,    /* it has a copy */
+};
+
 struct piece {
     struct reduction reduction; /* its view is not empty, and has at most PIECE_MAX_COLUMNS columns */
+    enum place place;
+    const unsigned char *on_gpu; /* element (0, 0), with PLACE_GPU */
+    bool may_spin;               /* waiting for the device may keep a core busy */
 
     /* Exactly one is set. It gets an entry for each row of the view. */
     unsigned char *results;   /* final, with open ones settled; at any alignment */

@@ -2,30 +2,30 @@
 
 #include "kernels/arithmetic.h"
 #include "kernels/cpu/cpu.h"
-#include "kernels/cuda/gpu.h"
+#include "kernels/keeper.h"
 #include "kernels/scheduler.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-    /* A core reads this much in about half a millisecond. */
-    CPU_MOST_PIECE_BYTES = 4 << 20,
-    /* And this much in the time that it takes to wake it. */
-    CPU_LEAST_PIECE_BYTES = 256 << 10,
-    /* The limits of a job that runs on its caller's thread. Each result may take the exact pass. */
-    TINY_ELEMENTS = 16384,
-    TINY_RESULTS = 1024,
-};
-
 struct engine {
-    unsigned threads;
+    struct hardware hardware;
     const char *simd;
     struct backend *cpu;
     struct gpu *gpu;
     const char *no_gpu_reason;
+    uint64_t cache_bytes;
+    struct keeper *keeper;
     struct scheduler *scheduler;
+};
+
+/* A job, with what it has borrowed and whom to tell once that is given back. */
+struct loan {
+    struct job job;
+    struct keeper *keeper;
+    job_done_fn *done;
+    void *context;
 };
 
 static unsigned cores_available(void)
@@ -35,22 +35,41 @@ static unsigned cores_available(void)
     return cores > 0 ? (unsigned)cores : 1;
 }
 
+/* A missing GPU is not a failure. */
+static bool start_gpu(struct engine *engine, const struct engine_options *options)
+{
+    engine->no_gpu_reason = "the GPU is turned off";
+    struct gpu *gpu = options->use_gpu ? gpu_create(options->gpu_index, &engine->no_gpu_reason) : NULL;
+    if (!gpu)
+        return true;
+    engine->gpu = gpu;
+    engine->hardware.gpu_lanes = gpu->backend.lanes;
+    engine->hardware.link_speed = gpu->link_speed;
+    engine->hardware.prefer_gpu = options->prefer_gpu;
+    bool by_default = options->gpu_cache_bytes == ENGINE_DEFAULT_CACHE;
+    engine->cache_bytes = by_default ? gpu->free_memory / 4 * 3 : options->gpu_cache_bytes;
+    engine->keeper = keeper_create(gpu, engine->cache_bytes);
+    return engine->keeper != NULL;
+}
+
+static bool start_workers(struct engine *engine)
+{
+    unsigned threads = engine->hardware.threads;
+    /* The last lane is for tiny jobs. */
+    engine->cpu = cpu_backend_create(threads + engine->hardware.gpu_lanes + 1, &engine->simd);
+    if (engine->cpu)
+        engine->scheduler = scheduler_create(engine->cpu, threads, engine->gpu ? &engine->gpu->backend : NULL);
+    return engine->scheduler != NULL;
+}
+
 struct engine *engine_create(const struct engine_options *options)
 {
     struct engine *engine = calloc(1, sizeof *engine);
     if (!engine)
         return NULL;
-    engine->threads = options->threads != 0 ? options->threads : cores_available();
-    engine->no_gpu_reason = "the GPU is turned off";
-    if (options->use_gpu)
-        engine->gpu = gpu_create(options->gpu_index, &engine->no_gpu_reason);
-
-    struct backend *gpu = engine->gpu ? &engine->gpu->backend : NULL;
-    /* The last lane is for tiny jobs. */
-    engine->cpu = cpu_backend_create(engine->threads + (gpu ? gpu->lanes : 0) + 1, &engine->simd);
-    if (engine->cpu)
-        engine->scheduler = scheduler_create(engine->cpu, engine->threads, gpu);
-    if (engine->scheduler)
+    engine->hardware.cores = cores_available();
+    engine->hardware.threads = options->threads != 0 ? options->threads : engine->hardware.cores;
+    if (start_gpu(engine, options) && start_workers(engine))
         return engine;
     engine_destroy(engine);
     return NULL;
@@ -62,6 +81,8 @@ void engine_destroy(struct engine *engine)
         return;
     if (engine->scheduler)
         scheduler_destroy(engine->scheduler);
+    if (engine->keeper)
+        keeper_destroy(engine->keeper);
     if (engine->cpu)
         engine->cpu->destroy(engine->cpu);
     if (engine->gpu)
@@ -71,67 +92,104 @@ void engine_destroy(struct engine *engine)
 
 struct engine_info engine_info(struct engine *engine)
 {
-    struct engine_info info = {.threads = engine->threads, .simd = engine->simd, .gpu_problem = engine->no_gpu_reason};
+    struct engine_info info = {
+        .threads = engine->hardware.threads,
+        .simd = engine->simd,
+        .gpu_problem = engine->no_gpu_reason,
+    };
     if (engine->gpu) {
         info.gpu_name = engine->gpu->name;
         info.gpu_memory = engine->gpu->memory;
         info.gpu_problem = gpu_failure(engine->gpu);
         info.gpu_healthy = !info.gpu_problem;
+        info.gpu_cache_bytes = engine->cache_bytes;
+        info.gpu_cache_used = keeper_cache_used(engine->keeper);
     }
     return info;
 }
 
-/* Copying host memory for an upload takes a core as long as summing it, so the GPU gets it only when it is asked for.
- */
-static bool runs_on_gpu(const struct job_order *order)
+static bool gpu_works(const struct engine *engine)
 {
-    return order->device == DEVICE_GPU && !view_is_empty(&order->reduction.view);
+    return engine->gpu && !gpu_failure(engine->gpu);
 }
 
-static uint64_t piece_budget(const struct engine *engine, const struct job_order *order)
+static struct route best_route(const struct engine *engine, const struct job_order *order)
 {
-    if (runs_on_gpu(order))
-        return GPU_PIECE_BYTES;
-    uint64_t share = divide_rounding_up(view_bytes(&order->reduction.view), engine->threads);
-    return u64_clamp(share, CPU_LEAST_PIECE_BYTES, CPU_MOST_PIECE_BYTES);
+    enum place place = order->resident ? resident_best_place(order->resident, &order->reduction.view) : PLACE_HOST;
+    return route_for(&engine->hardware, order, place);
 }
 
-static void job_init(struct job *job, const struct engine *engine, const struct job_order *order, void *memory)
+static struct route cpu_route(const struct engine *engine, const struct job_order *order)
 {
-    *job = (struct job){.order = *order, .task.overflow_row = NO_OVERFLOW, .task.kernel = "empty"};
-    job->may_use[runs_on_gpu(order) ? SIDE_GPU : SIDE_CPU] = true;
-    if (order->device == DEVICE_GPU && (!engine->gpu || gpu_failure(engine->gpu)))
-        job->status = JOB_NO_DEVICE;
-    else if (order->reduction.view.rows > 0)
-        task_init(&job->task, &order->reduction, order->results, piece_budget(engine, order), memory);
+    struct hardware without_gpu = engine->hardware;
+    without_gpu.gpu_lanes = 0;
+    return route_for(&without_gpu, order, PLACE_HOST);
+}
+
+/* Unless its place is PLACE_HOST, the resident is borrowed. */
+static struct route take_route(struct engine *engine, const struct job_order *order)
+{
+    if (!gpu_works(engine))
+        return cpu_route(engine, order);
+    struct route route = best_route(engine, order);
+    if (!route.may_use[SIDE_GPU])
+        return cpu_route(engine, order);
+    if (route.place == PLACE_HOST || keeper_borrow(engine->keeper, order->resident, order->resident_version))
+        return route;
+    return route_for(&engine->hardware, order, PLACE_HOST);
 }
 
 bool engine_run_if_tiny(struct engine *engine, const struct job_order *order, struct job_outcome *outcome)
 {
-    const struct view *view = &order->reduction.view;
-    if (runs_on_gpu(order) || view->rows > TINY_RESULTS || view->rows * view->columns > TINY_ELEMENTS)
+    struct route route = best_route(engine, order);
+    if (order->device == DEVICE_GPU || !route_is_tiny(&route, order))
         return false;
-
-    _Static_assert(TINY_ELEMENTS * sizeof(double) <= CPU_LEAST_PIECE_BYTES, "a tiny job is one piece, with no scratch");
     struct job job;
-    job_init(&job, engine, order, NULL);
+    job_init(&job, order, &route, NULL);
     if (task_pieces(&job.task) > 0)
         task_run_piece(&job.task, 0, &(struct runner){engine->cpu, engine->cpu->lanes - 1, NULL});
     *outcome = job_outcome(&job);
     return true;
 }
 
+/* By the time that the job is submitted, a copy may have come or gone, or the GPU failed. */
 size_t engine_job_size(const struct engine *engine, const struct job_order *order)
 {
-    if (order->reduction.view.rows == 0)
-        return sizeof(struct job);
-    return sizeof(struct job) + task_size(&order->reduction, piece_budget(engine, order));
+    const struct route routes[] = {
+        cpu_route(engine, order),
+        best_route(engine, order),
+        route_for(&engine->hardware, order, PLACE_HOST),
+    };
+    size_t most = 0;
+    for (size_t i = 0; i < sizeof routes / sizeof *routes; i++)
+        most = u64_max(most, task_size(order, &routes[i]));
+    return sizeof(struct loan) + most;
+}
+
+static void give_back(void *context, const struct job_outcome *outcome)
+{
+    struct loan *loan = context;
+    if (loan->job.task.route.place != PLACE_HOST)
+        keeper_give_back(loan->keeper, loan->job.order.resident);
+    loan->done(loan->context, outcome);
 }
 
 struct job *engine_submit(struct engine *engine, const struct job_order *order, void *memory)
 {
-    struct job *job = memory;
-    job_init(job, engine, order, job + 1);
+    struct loan *loan = memory;
+    loan->keeper = engine->keeper;
+    loan->done = order->done;
+    loan->context = order->context;
+
+    struct job *job = &loan->job;
+    struct route route = take_route(engine, order);
+    job_init(job, order, &route, loan + 1);
+    job->order.done = give_back;
+    job->order.context = loan;
+    if (route.place == PLACE_GPU)
+        job->task.on_gpu = resident_on_gpu(order->resident, order->reduction.view.data);
+    if (order->device == DEVICE_GPU && !gpu_works(engine))
+        job->status = JOB_NO_DEVICE;
     scheduler_submit(engine->scheduler, job);
     return job;
 }
@@ -139,4 +197,26 @@ struct job *engine_submit(struct engine *engine, const struct job_order *order, 
 void engine_cancel(struct engine *engine, struct job *job)
 {
     scheduler_cancel(engine->scheduler, job);
+}
+
+struct resident *engine_keep(struct engine *engine, const void *data, size_t size, bool never_changes)
+{
+    return engine->keeper ? keeper_add(engine->keeper, data, size, never_changes) : NULL;
+}
+
+void engine_cache(struct engine *engine, struct resident *resident)
+{
+    if (resident)
+        keeper_cache(engine->keeper, resident);
+}
+
+bool engine_is_cached(struct engine *engine, const struct resident *resident)
+{
+    return resident && gpu_works(engine) && keeper_is_cached(engine->keeper, resident);
+}
+
+void engine_release(struct engine *engine, struct resident *resident)
+{
+    if (resident)
+        keeper_release(engine->keeper, resident);
 }

@@ -2,21 +2,28 @@
  * The engine runs reductions on the CPU's threads and the GPU's streams. It is all that the daemon sees of the kernels.
  *
  * A job is cut into pieces of about half a millisecond. Workers pull pieces; owners take turns, and so do one owner's
- * jobs. The engine allocates nothing after engine_create(): a job works in memory that its caller provides.
+ * jobs. A job allocates nothing: it works in memory that its caller provides.
  */
 #ifndef RCS_KERNELS_ENGINE_H
 #define RCS_KERNELS_ENGINE_H
 
+#include "kernels/source.h"
 #include "proto/reduction.h"
 
 struct engine;
 struct job;
+struct resident;
 
 struct engine_options {
     unsigned threads; /* 0 for one on each core that the process may use */
     bool use_gpu;     /* false never touches the driver */
     unsigned gpu_index;
+    uint64_t gpu_cache_bytes; /* for copies of stored matrices, or ENGINE_DEFAULT_CACHE */
+    bool prefer_gpu;          /* "auto" means the GPU for as long as that works */
 };
+
+/* Three quarters of what the card has free at the start. */
+#define ENGINE_DEFAULT_CACHE UINT64_MAX
 
 /* The strings live as long as the engine. */
 struct engine_info {
@@ -26,20 +33,27 @@ struct engine_info {
     const char *gpu_problem; /* why there is no GPU, or why it is not healthy; else NULL */
     uint64_t gpu_memory;
     bool gpu_healthy;
+    uint64_t gpu_cache_bytes;
+    uint64_t gpu_cache_used;
 };
 
 enum job_status {
     JOB_DONE,
-    JOB_OVERFLOW,  /* an integer sum does not fit the result type */
-    JOB_NO_DEVICE, /* it asked for the GPU, which is absent or has failed */
+    JOB_OVERFLOW,   /* a sum does not fit its integer result type, or its terms would be beyond f64's range */
+    JOB_FRACTION,   /* a sum that should be an integer is not a whole number, or not finite */
+    JOB_MORE_TERMS, /* the results have too little room; run it again with the outcome's `terms` */
+    JOB_UNREADABLE, /* the file could not be read */
+    JOB_NO_DEVICE,  /* it asked for the GPU, which is absent or has failed */
     JOB_CANCELLED,
 };
 
 struct job_outcome {
     enum job_status status;
-    uint64_t overflow_row; /* with JOB_OVERFLOW: the first such row of the view */
+    uint64_t overflow_row; /* with JOB_OVERFLOW and JOB_FRACTION: the first such row of the view */
     enum device device;
     const char *kernel; /* a static string */
+    unsigned terms;     /* if the order asked for terms: the results are now rows of this many, or need to be */
+    int error;          /* with JOB_UNREADABLE: an errno value, or 0 if the file is too short */
 };
 
 /* Called once for each submitted job, on any thread, maybe before engine_submit() returns. It must not block. */
@@ -52,6 +66,12 @@ struct job_order {
     uint32_t owner;
     job_done_fn *done;
     void *context;
+
+    /* All that follows may be left zero. */
+    struct ending ending;
+    struct source source;
+    struct resident *resident; /* that which the view lies in */
+    uint64_t resident_version; /* for shared memory: it changes whenever pages may have been replaced */
 };
 
 /* Starts the workers and warms the GPU. NULL if threads or memory are short; a missing GPU is not a failure. */
@@ -77,5 +97,18 @@ struct job *engine_submit(struct engine *engine, const struct job_order *order, 
 
 /* Drops the pieces that have not started; `done` still comes. Harmless after `done`, while `memory` is untouched. */
 void engine_cancel(struct engine *engine, struct job *job);
+
+/*
+ * Tells the engine of host memory that many jobs will read, so that it can bring it nearer to the GPU. This only makes
+ * jobs faster. What never changes gets a copy in the GPU's cache. Shared memory is pinned for direct uploads, once two
+ * jobs that the GPU could speed up have come with the same `resident_version`, other than 0.
+ * It never blocks, and returns NULL if there is no GPU or no memory. The functions below accept NULL.
+ */
+struct resident *engine_keep(struct engine *engine, const void *data, size_t size, bool never_changes);
+/* Copies what never changes to the GPU now, if it fits the cache, dropping the least recently used. It blocks. */
+void engine_cache(struct engine *engine, struct resident *resident);
+bool engine_is_cached(struct engine *engine, const struct resident *resident);
+/* Call it when its last job is done, and before the memory is unmapped. It blocks. */
+void engine_release(struct engine *engine, struct resident *resident);
 
 #endif

@@ -7,6 +7,11 @@ static bool lies_by_columns(const struct view *view)
     return view->rows > 1 && (view->columns == 1 || view->row_stride < view->column_stride);
 }
 
+struct view pack_lines(const struct view *view)
+{
+    return lies_by_columns(view) ? view_transposed(view) : *view;
+}
+
 struct view pack_view(const struct view *view, const void *data)
 {
     if (!lies_by_columns(view))
@@ -17,7 +22,7 @@ struct view pack_view(const struct view *view, const void *data)
 
 void pack_copy(const struct view *view, void *to)
 {
-    struct view lines = lies_by_columns(view) ? view_transposed(view) : *view;
+    struct view lines = pack_lines(view);
     size_t size = dtype_size(lines.dtype);
     if (view_span(&lines) == view_bytes(&lines)) {
         memcpy(to, lines.data, view_bytes(&lines));

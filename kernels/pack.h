@@ -8,6 +8,8 @@
 extern "C" {
 #endif
 
+/* `view` or its transpose: the one whose rows are the lines of memory. */
+struct view pack_lines(const struct view *view);
 /* The view of `view`'s elements once they are packed at `data`. */
 struct view pack_view(const struct view *view, const void *data);
 /* `to` has room for view_bytes(). */

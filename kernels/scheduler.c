@@ -21,11 +21,18 @@ struct scheduler {
     struct worker workers[];
 };
 
+void job_init(struct job *job, const struct job_order *order, const struct route *route, void *memory)
+{
+    *job = (struct job){.order = *order, .may_use = {route->may_use[SIDE_CPU], route->may_use[SIDE_GPU]}};
+    task_init(&job->task, order, route, memory);
+}
+
 struct job_outcome job_outcome(const struct job *job)
 {
-    struct job_outcome outcome = {job->status, job->task.overflow_row, DEVICE_CPU, job->task.kernel};
-    if (outcome.status == JOB_DONE && outcome.overflow_row != NO_OVERFLOW)
-        outcome.status = JOB_OVERFLOW;
+    struct job_outcome outcome = {.device = DEVICE_CPU, .kernel = job->task.kernel, .error = job->task.read_error};
+    writer_report(&job->task.writer, &outcome);
+    if (job->status != JOB_DONE)
+        outcome.status = job->status;
     if (job->has_used[SIDE_GPU])
         outcome.device = job->has_used[SIDE_CPU] ? DEVICE_BOTH : DEVICE_GPU;
     return outcome;
@@ -37,11 +44,18 @@ static void report(const struct job *job)
     job->order.done(job->order.context, &outcome);
 }
 
+static uint64_t pieces_for(const struct job *job, enum side side)
+{
+    uint64_t left = task_pieces(&job->task) - job->taken;
+    uint64_t leaves = job->may_use[!side] ? job->task.route.leaves[side] : 0;
+    return job->may_use[side] && left > leaves ? left - leaves : 0;
+}
+
 static void enqueue(struct scheduler *scheduler, struct job *job)
 {
-    uint64_t pieces = task_pieces(&job->task) - job->taken;
     for (int side = 0; side < SIDES; side++) {
-        if (!job->may_use[side] || pieces == 0)
+        uint64_t pieces = pieces_for(job, side);
+        if (pieces == 0)
             continue;
         job->turns[side].subject = job;
         turns_add(&scheduler->sides[side].turns, &job->turns[side], job->order.owner);
@@ -80,17 +94,24 @@ static void run_piece(struct worker *worker, struct job *job)
 {
     struct scheduler *scheduler = worker->scheduler;
     uint64_t index = job->taken++;
-    if (job->taken == task_pieces(&job->task))
-        dequeue(scheduler, job);
+    for (int side = 0; side < SIDES; side++) {
+        if (pieces_for(job, side) == 0)
+            turns_remove(&scheduler->sides[side].turns, &job->turns[side]);
+    }
 
     pthread_mutex_unlock(&scheduler->lock);
-    bool failed = !task_run_piece(&job->task, index, &worker->runners[worker->side]);
-    if (failed && job->order.device != DEVICE_GPU)
-        task_run_piece(&job->task, index, &worker->runners[SIDE_CPU]);
+    enum piece_status status = task_run_piece(&job->task, index, &worker->runners[worker->side]);
+    bool gpu_failed = status == PIECE_FAILED;
+    if (gpu_failed && job->order.device != DEVICE_GPU)
+        status = task_run_piece(&job->task, index, &worker->runners[SIDE_CPU]);
     pthread_mutex_lock(&scheduler->lock);
 
-    job->has_used[failed ? SIDE_CPU : worker->side] = true;
-    if (failed)
+    job->has_used[gpu_failed ? SIDE_CPU : worker->side] = true;
+    if (status == PIECE_UNREADABLE && job->status == JOB_DONE) {
+        job->status = JOB_UNREADABLE;
+        dequeue(scheduler, job);
+    }
+    if (gpu_failed)
         leave_gpu(scheduler, job);
 }
 
@@ -143,7 +164,7 @@ static void *work(void *argument)
 
 static bool start_worker(struct scheduler *scheduler, enum side side, struct backend *cpu, struct backend *gpu)
 {
-    union runner_scratch *scratch = malloc(sizeof *scratch);
+    struct runner_scratch *scratch = malloc(sizeof *scratch);
     struct worker *worker = &scheduler->workers[scheduler->started];
     *worker = (struct worker){.scheduler = scheduler, .side = side};
     worker->runners[SIDE_CPU] = (struct runner){cpu, scheduler->started, scratch};

@@ -6,11 +6,9 @@
 #include "kernels/task.h"
 #include "kernels/turns.h"
 
-enum side { SIDE_CPU, SIDE_GPU, SIDES };
-
 struct scheduler;
 
-/* The submitter sets the first three fields and zeroes the rest, which the scheduler's lock guards. */
+/* The scheduler's lock guards all but the order and the task. */
 struct job {
     struct job_order order;
     struct task task;
@@ -33,6 +31,8 @@ void scheduler_destroy(struct scheduler *scheduler);
 void scheduler_submit(struct scheduler *scheduler, struct job *job);
 void scheduler_cancel(struct scheduler *scheduler, struct job *job);
 
+/* `memory` is as for task_init(). */
+void job_init(struct job *job, const struct job_order *order, const struct route *route, void *memory);
 /* For a job none of whose pieces is running. */
 struct job_outcome job_outcome(const struct job *job);
 

@@ -1,7 +1,7 @@
 #include "kernels/task.h"
 
 #include "kernels/arithmetic.h"
-#include "kernels/exact/element.h"
+#include "kernels/pack.h"
 
 enum {
     /* The exact pass reads about this many times slower, so its pieces are smaller. */
@@ -16,27 +16,33 @@ static size_t wides_size(const struct reduction *reduction)
     return u64_min(reduction->view.rows, PIECE_MAX_WIDES) * sizeof(struct wide);
 }
 
-size_t task_size(const struct reduction *reduction, uint64_t budget)
+static bool needs_totals(const struct job_order *order, const struct tiling *tiling)
 {
-    struct tiling tiling = tiling_for(reduction, budget);
-    return tiling.slices > 1 ? wides_size(reduction) + totals_size(&tiling) : 0;
+    return !view_is_empty(&order->reduction.view) && (tiling->slices > 1 || writer_is_needed(order));
 }
 
-void task_init(struct task *task, const struct reduction *reduction, void *results, uint64_t budget, void *memory)
+size_t task_size(const struct job_order *order, const struct route *route)
+{
+    struct tiling tiling = tiling_for(&order->reduction, &route->limits);
+    return needs_totals(order, &tiling) ? wides_size(&order->reduction) + totals_size(&tiling) : 0;
+}
+
+void task_init(struct task *task, const struct job_order *order, const struct route *route, void *memory)
 {
     *task = (struct task){
-        .reduction = *reduction,
-        .results = results,
-        .budget = budget,
-        .view = reduction->view,
-        .tiling = tiling_for(reduction, budget),
+        .reduction = writer_input(order),
+        .source = order->source,
+        .route = *route,
+        .view = order->reduction.view,
+        .tiling = tiling_for(&order->reduction, &route->limits),
         .wides = memory,
         .wides_lock = PTHREAD_MUTEX_INITIALIZER,
-        .overflow_row = NO_OVERFLOW,
         .kernel = "empty",
     };
-    if (task->tiling.slices > 1)
-        totals_init(&task->totals, reduction, &task->tiling, results, (char *)memory + wides_size(reduction));
+    writer_init(&task->writer, order);
+    task->has_totals = needs_totals(order, &task->tiling);
+    if (task->has_totals)
+        totals_init(&task->totals, &task->tiling, &task->writer, (char *)memory + wides_size(&order->reduction));
 }
 
 uint64_t task_pieces(const struct task *task)
@@ -44,21 +50,32 @@ uint64_t task_pieces(const struct task *task)
     return task->tiling.stripes * task->tiling.slices;
 }
 
-static void note_overflow(struct task *task, uint64_t row)
+static void write_results_of_nothing(struct task *task, uint64_t first_row, uint64_t rows)
 {
-    uint64_t first = task->overflow_row;
-    while (row < first && !atomic_compare_exchange_weak(&task->overflow_row, &first, row))
-        continue;
+    struct partial nothing = {0};
+    for (uint64_t row = first_row; row < first_row + rows; row++)
+        writer_take_partial(&task->writer, row, &nothing);
 }
 
-static void write_results_of_nothing(const struct piece *piece)
+/* Says where the elements are, reading them first if that is a file. */
+static bool locate_elements(struct task *task, const struct cut *cut, const struct runner *runner, struct piece *piece)
 {
-    struct finisher finisher = finisher_for(&piece->reduction);
-    struct partial nothing = {0};
-    uint64_t bits;
-    partial_finish(&nothing, &finisher, &bits);
-    for (uint64_t row = 0; row < piece->reduction.view.rows; row++)
-        result_store(piece->results, row, finisher.result_size, bits);
+    uint64_t offset = view_offset(&task->view, task->first_row + cut->row, cut->column);
+    piece->reduction.view = cut->view;
+    piece->place = task->route.place;
+    if (piece->place == PLACE_GPU)
+        piece->on_gpu = task->on_gpu + offset;
+    if (!task->source.is_file)
+        return true;
+
+    struct source source = task->source;
+    source.offset += offset;
+    piece->reduction.view = pack_view(&cut->view, runner->scratch->file_piece);
+    int error;
+    if (source_pack(&source, &cut->view, runner->scratch->file_piece, &error))
+        return true;
+    task->read_error = error;
+    return false;
 }
 
 static void absorb(struct task *task, const struct piece *piece, uint64_t first_row)
@@ -70,42 +87,35 @@ static void absorb(struct task *task, const struct piece *piece, uint64_t first_
             wide_merge(&task->wides[row], &piece->wides[row]);
         pthread_mutex_unlock(&task->wides_lock);
     } else if (piece->partials) {
-        note_overflow(task, totals_merge(&task->totals, first_row, piece->partials, rows));
+        totals_merge(&task->totals, first_row, piece->partials, rows);
     } else if (piece->overflow_row != NO_OVERFLOW) {
-        note_overflow(task, first_row + piece->overflow_row);
+        writer_note_overflow(&task->writer, first_row + piece->overflow_row);
     }
 }
 
-bool task_run_piece(struct task *task, uint64_t index, const struct runner *runner)
+enum piece_status task_run_piece(struct task *task, uint64_t index, const struct runner *runner)
 {
-    uint64_t first_row;
-    struct piece piece = {.reduction = task->reduction, .overflow_row = NO_OVERFLOW};
-    piece.reduction.view = tiling_piece(&task->tiling, &task->view, index, &first_row);
+    struct cut cut = tiling_piece(&task->tiling, &task->view, index);
+    if (task->view.columns == 0) {
+        write_results_of_nothing(task, cut.row, cut.view.rows);
+        return PIECE_DONE;
+    }
+
+    struct piece piece = {.reduction = task->reduction, .may_spin = !task->route.may_use[SIDE_CPU]};
     if (task->exact)
         piece.wides = runner->scratch->wides;
-    else if (task->tiling.slices > 1)
+    else if (task->has_totals)
         piece.partials = runner->scratch->partials;
     else
-        piece.results = task->results + first_row * dtype_size(task->reduction.result);
-
-    if (task->view.columns == 0) {
-        write_results_of_nothing(&piece);
-        return true;
-    }
+        piece.results = task->writer.results + cut.row * dtype_size(task->reduction.result);
+    if (!locate_elements(task, &cut, runner, &piece))
+        return PIECE_UNREADABLE;
     if (!runner->backend->run(runner->backend, runner->lane, &piece))
-        return false;
+        return PIECE_FAILED;
     if (index == 0 && !task->exact)
         task->kernel = piece.kernel;
-    absorb(task, &piece, first_row);
-    return true;
-}
-
-static void finish_exact_pass(struct task *task)
-{
-    const struct finisher *finisher = &task->totals.finisher;
-    for (uint64_t row = 0; row < task->view.rows; row++)
-        result_store(task->results, task->first_row + row, finisher->result_size,
-                     wide_finish(&task->wides[row], finisher));
+    absorb(task, &piece, cut.row);
+    return PIECE_DONE;
 }
 
 /* The rows of the run that starts with the open row `first`. */
@@ -131,15 +141,18 @@ static bool start_exact_pass(struct task *task, uint64_t from_row)
     task->exact = true;
     task->first_row = (uint64_t)(open - task->totals.open);
     task->view = view_window(whole, task->first_row, open_run_length(task, task->first_row), 0, whole->columns);
-    task->tiling = tiling_in_one_stripe(&task->view, u64_max(task->budget / EXACT_SLOWDOWN, LEAST_BUDGET));
+    task->tiling = tiling_in_one_stripe(&task->view, u64_max(task->route.limits.bytes / EXACT_SLOWDOWN, LEAST_BUDGET));
     memset(task->wides, 0, task->view.rows * sizeof *task->wides);
     return true;
 }
 
 bool task_next_pass(struct task *task)
 {
-    if (!task->exact)
-        return task->tiling.slices > 1 && start_exact_pass(task, 0);
-    finish_exact_pass(task);
-    return start_exact_pass(task, task->first_row + task->view.rows);
+    uint64_t settled = task->exact ? task->view.rows : 0;
+    for (uint64_t row = 0; row < settled; row++)
+        writer_take_wide(&task->writer, task->first_row + row, &task->wides[row]);
+    if (task->has_totals && start_exact_pass(task, task->first_row + settled))
+        return true;
+    writer_finish(&task->writer, task->reduction.view.rows);
+    return false;
 }

@@ -5,25 +5,36 @@
 #ifndef RCS_KERNELS_TASK_H
 #define RCS_KERNELS_TASK_H
 
+#include "kernels/route.h"
 #include "kernels/totals.h"
-
-#include <stdatomic.h>
 
 /* A back end's lane, with the room that a thread needs to run pieces on it. */
 struct runner {
     struct backend *backend;
     unsigned lane;
-    union runner_scratch {
-        struct partial partials[PIECE_MAX_PARTIALS];
-        struct wide wides[PIECE_MAX_WIDES];
+    struct runner_scratch {
+        union {
+            struct partial partials[PIECE_MAX_PARTIALS];
+            struct wide wides[PIECE_MAX_WIDES];
+        };
+        unsigned char file_piece[FILE_PIECE_BYTES];
     } * scratch;
 };
 
+enum piece_status {
+    PIECE_DONE,
+    PIECE_FAILED, /* the device did, and the piece can run again */
+    PIECE_UNREADABLE,
+};
+
 struct task {
-    struct reduction reduction;
-    unsigned char *results;
-    uint64_t budget;
-    struct totals totals; /* only if the first pass has more than one slice */
+    struct reduction reduction; /* what the back ends are asked for */
+    struct source source;
+    struct route route;
+    const unsigned char *on_gpu; /* element (0, 0), with PLACE_GPU */
+    struct writer writer;
+    bool has_totals;
+    struct totals totals;
 
     /* The current pass. */
     bool exact;
@@ -33,17 +44,17 @@ struct task {
     struct wide *wides;
     pthread_mutex_t wides_lock;
 
-    _Atomic uint64_t overflow_row;
     const char *_Atomic kernel;
+    _Atomic int read_error;
 };
 
-/* The bytes that task_init() needs, for a view with rows. `budget` is the size of a piece in bytes. */
-size_t task_size(const struct reduction *reduction, uint64_t budget);
-void task_init(struct task *task, const struct reduction *reduction, void *results, uint64_t budget, void *memory);
+/* The bytes that task_init() needs. */
+size_t task_size(const struct job_order *order, const struct route *route);
+void task_init(struct task *task, const struct job_order *order, const struct route *route, void *memory);
 
 uint64_t task_pieces(const struct task *task);
-/* Pieces of a pass may run at the same time. If the device fails, it returns false and the piece can run again. */
-bool task_run_piece(struct task *task, uint64_t index, const struct runner *runner);
+/* Pieces of a pass may run at the same time. */
+enum piece_status task_run_piece(struct task *task, uint64_t index, const struct runner *runner);
 /* Call it when every piece of the pass has run. False if all results are written. */
 bool task_next_pass(struct task *task);
 

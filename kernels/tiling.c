@@ -6,8 +6,6 @@
 enum {
     /* Cuts fall on multiples of this many elements, so that pieces start on the same cache-line offset. */
     CUT_UNIT = 64,
-    /* A slice across lines has about this many, so that merging its partial results costs a few percent of it. */
-    SLICE_LINES = 1024,
     /* The hardware prefetcher gains nothing on shorter runs of a line. */
     LEAST_LINE_BYTES = 512,
 };
@@ -33,21 +31,23 @@ static struct tiling with_stripes(const struct view *view, uint64_t stripe_rows,
 }
 
 /* The fewest rows that a piece can read at full speed. */
-static uint64_t least_stripe_rows(const struct view *view, uint64_t budget)
+static uint64_t least_stripe_rows(const struct view *view, const struct piece_limits *limits)
 {
     if (view->row_stride >= view->column_stride)
         return 1;
-    uint64_t line_bytes = u64_max(budget / SLICE_LINES, LEAST_LINE_BYTES);
+    uint64_t line_bytes = u64_max(limits->bytes / limits->slice_lines, LEAST_LINE_BYTES);
     return part_size(view->rows, u64_min(line_bytes / dtype_size(view->dtype), PIECE_MAX_PARTIALS));
 }
 
-struct tiling tiling_for(const struct reduction *reduction, uint64_t budget)
+struct tiling tiling_for(const struct reduction *reduction, const struct piece_limits *limits)
 {
     const struct view *view = &reduction->view;
+    if (view->rows == 0)
+        return (struct tiling){0};
     uint64_t row_bytes = u64_max(view->columns * dtype_size(view->dtype), dtype_size(reduction->result));
-    uint64_t whole_rows = view->columns <= PIECE_MAX_COLUMNS ? budget / row_bytes : 0;
-    uint64_t least_rows = least_stripe_rows(view, budget);
-    return with_stripes(view, whole_rows >= least_rows ? part_size(view->rows, whole_rows) : least_rows, budget);
+    uint64_t whole_rows = view->columns <= PIECE_MAX_COLUMNS ? u64_min(limits->bytes / row_bytes, limits->rows) : 0;
+    uint64_t least_rows = least_stripe_rows(view, limits);
+    return with_stripes(view, whole_rows >= least_rows ? part_size(view->rows, whole_rows) : least_rows, limits->bytes);
 }
 
 struct tiling tiling_in_one_stripe(const struct view *view, uint64_t budget)
@@ -55,11 +55,11 @@ struct tiling tiling_in_one_stripe(const struct view *view, uint64_t budget)
     return with_stripes(view, view->rows, budget);
 }
 
-struct view tiling_piece(const struct tiling *tiling, const struct view *view, uint64_t index, uint64_t *first_row)
+struct cut tiling_piece(const struct tiling *tiling, const struct view *view, uint64_t index)
 {
     uint64_t row = index % tiling->stripes * tiling->stripe_rows;
     uint64_t column = index / tiling->stripes * tiling->slice_columns;
-    *first_row = row;
-    return view_window(view, row, u64_min(tiling->stripe_rows, view->rows - row), column,
-                       u64_min(tiling->slice_columns, view->columns - column));
+    uint64_t rows = u64_min(tiling->stripe_rows, view->rows - row);
+    uint64_t columns = u64_min(tiling->slice_columns, view->columns - column);
+    return (struct cut){view_window(view, row, rows, column, columns), row, column};
 }

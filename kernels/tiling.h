@@ -12,14 +12,25 @@ struct tiling {
     uint64_t slices;
 };
 
-/* No piece has more than `budget` bytes of elements, nor of results. The view has rows, and `budget` is 4096 or more.
- */
-struct tiling tiling_for(const struct reduction *reduction, uint64_t budget);
+struct piece_limits {
+    uint64_t bytes;       /* of elements, and of results; 4096 or more */
+    uint64_t rows;        /* PIECE_MAX_PARTIALS or more */
+    uint64_t slice_lines; /* about how many lines of memory a slice across them has */
+};
 
-/* The same in one stripe. The view has at most PIECE_MAX_WIDES rows. */
+/* A piece, and where it starts in the whole. */
+struct cut {
+    struct view view;
+    uint64_t row;
+    uint64_t column;
+};
+
+struct tiling tiling_for(const struct reduction *reduction, const struct piece_limits *limits);
+
+/* Pieces of at most `budget` bytes, for a view of 1 to PIECE_MAX_WIDES rows. */
 struct tiling tiling_in_one_stripe(const struct view *view, uint64_t budget);
 
-/* The piece numbered `index`, which starts at row `first_row`. Neighbours in number are in different stripes. */
-struct view tiling_piece(const struct tiling *tiling, const struct view *view, uint64_t index, uint64_t *first_row);
+/* Neighbours in number are in different stripes. */
+struct cut tiling_piece(const struct tiling *tiling, const struct view *view, uint64_t index);
 
 #endif

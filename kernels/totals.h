@@ -2,8 +2,8 @@
 #ifndef RCS_KERNELS_TOTALS_H
 #define RCS_KERNELS_TOTALS_H
 
-#include "kernels/backend.h"
 #include "kernels/tiling.h"
+#include "kernels/writer.h"
 
 #include <pthread.h>
 
@@ -11,8 +11,7 @@ enum { TOTALS_LOCKS = 16 };
 
 struct totals {
     struct tiling tiling;
-    struct finisher finisher;
-    unsigned char *results;
+    struct writer *writer;
     struct partial *partials; /* one for each row */
     uint64_t *merged;         /* for each group of rows, the slices that it has had */
     bool *open;               /* for each finished row, whether the exact pass must settle it */
@@ -21,13 +20,9 @@ struct totals {
 
 /* The bytes that totals_init() needs. */
 size_t totals_size(const struct tiling *tiling);
-void totals_init(struct totals *totals, const struct reduction *reduction, const struct tiling *tiling,
-                 unsigned char *results, void *memory);
+void totals_init(struct totals *totals, const struct tiling *tiling, struct writer *writer, void *memory);
 
-/*
- * Merges a piece's partial results, and writes the results that this completes.
- * Returns the first of those rows that overflowed, or NO_OVERFLOW.
- */
-uint64_t totals_merge(struct totals *totals, uint64_t first_row, const struct partial *partials, uint64_t count);
+/* Merges a piece's partial results, and hands the writer those that this completes. */
+void totals_merge(struct totals *totals, uint64_t first_row, const struct partial *partials, uint64_t count);
 
 #endif

@@ -96,15 +96,21 @@ static inline struct view view_transposed(const struct view *view)
     return other;
 }
 
-/* The `rows` x `columns` elements from (`row`, `column`) on. */
+/* The distance in bytes from `data` to an element. */
+static inline uint64_t view_offset(const struct view *view, uint64_t row, uint64_t column)
+{
+    return (row * view->row_stride + column * view->column_stride) * dtype_size(view->dtype);
+}
+
+/* The `rows` x `columns` elements from (`row`, `column`) on. A view with no data gives a window with none. */
 static inline struct view view_window(const struct view *view, uint64_t row, uint64_t rows, uint64_t column,
                                       uint64_t columns)
 {
     struct view window = *view;
     window.rows = rows;
     window.columns = columns;
-    if (!view_is_empty(&window))
-        window.data += (row * view->row_stride + column * view->column_stride) * dtype_size(view->dtype);
+    if (window.data && !view_is_empty(&window))
+        window.data += view_offset(view, row, column);
     return window;
 }
 
@@ -119,8 +125,7 @@ static inline uint64_t view_span(const struct view *view)
 {
     if (view_is_empty(view))
         return 0;
-    uint64_t last = (view->rows - 1) * view->row_stride + (view->columns - 1) * view->column_stride;
-    return (last + 1) * dtype_size(view->dtype);
+    return view_offset(view, view->rows - 1, view->columns - 1) + dtype_size(view->dtype);
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/sums.h"
 
-enum ending {
+enum finish_kind {
     ENDING_COUNT,
     ENDING_KEY,
     ENDING_PLAIN_SUM,
@@ -82,7 +82,7 @@ INLINE struct rounded round_pair_f32(struct pair sum, doubles count, bool is_mea
     return (struct rounded){(words)value, (words)(low != high)};
 }
 
-INLINE struct rounded round_pair(enum ending ending, const struct finishing *finishing, size_t index)
+INLINE struct rounded round_pair(enum finish_kind ending, const struct finishing *finishing, size_t index)
 {
     struct pair sum = pair_from_sums(sums_load(finishing->totals.sums + index, 3));
     doubles count = doubles_from_integers(counts_at(&finishing->totals, index));
@@ -130,7 +130,8 @@ INLINE words doubles_to_results(doubles values, unsigned size)
     return size == 4 ? words_from_floats(floats_from_doubles(values) + 0.0F) : (words)(values + 0.0);
 }
 
-INLINE struct rounded results_at(enum ending ending, unsigned size, const struct finishing *finishing, size_t index)
+INLINE struct rounded results_at(enum finish_kind ending, unsigned size, const struct finishing *finishing,
+                                 size_t index)
 {
     const struct totals *totals = &finishing->totals;
     if (ending == ENDING_COUNT)
@@ -164,7 +165,7 @@ static __attribute__((noinline, cold)) size_t list_open(const words *is_open, si
     return listed;
 }
 
-INLINE size_t finish_as(enum ending ending, unsigned size, const struct finishing *from)
+INLINE size_t finish_as(enum finish_kind ending, unsigned size, const struct finishing *from)
 {
     const struct finishing finishing = *from;
     const size_t count = finishing.totals.count;

@@ -4,7 +4,7 @@ if(NOT RCS_HAVE_CUDA)
     return()
 endif()
 
-target_sources(rcs-kernels PRIVATE float_kernels.cu integer_kernels.cu settle.cu launcher.cu gpu.cu)
+target_sources(rcs-kernels PRIVATE float_kernels.cu integer_kernels.cu settle.cu launcher.cu lane.cu gpu.cu)
 set(cuda_options --fmad=false -Xcompiler=-Wall,-Wextra,-frounding-math,-ffp-contract=off)
 if(RCS_WERROR)
     list(APPEND cuda_options --Werror=all-warnings -Xcompiler=-Werror)

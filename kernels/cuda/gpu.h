@@ -8,13 +8,21 @@
 extern "C" {
 #endif
 
-/* The most bytes of elements, and of results, in a piece that has to be uploaded. */
+/* The most bytes of a piece's results, and of its elements if they have to be uploaded. */
 #define GPU_PIECE_BYTES (UINT64_C(16) << 20)
 
 struct gpu {
     struct backend backend;
     char name[256];
     uint64_t memory;
+    uint64_t free_memory; /* at the start, once the lanes had theirs */
+    double link_speed;    /* of an upload from pinned memory, in bytes a second */
+
+    /* These block, and are for one thread at a time. If memory is short they fail, and the GPU works on. */
+    unsigned char *(*copy)(struct gpu *gpu, const void *data, size_t size);
+    void (*free_copy)(struct gpu *gpu, unsigned char *copy);
+    bool (*pin)(struct gpu *gpu, const void *data, size_t size);
+    void (*unpin)(struct gpu *gpu, const void *data);
 };
 
 /* NULL if there is no usable GPU; `problem` then gets a static string that says why. */

@@ -18,11 +18,11 @@ static void wake(void *context, const struct job_outcome *outcome)
     sem_post(&waiter->done);
 }
 
-struct job_outcome run_queued(struct engine *engine, enum device device, const struct reduction *reduction,
-                              void *results)
+struct job_outcome run_order(struct engine *engine, struct job_order order)
 {
     struct waiter waiter;
-    struct job_order order = {*reduction, results, device, 0, wake, &waiter};
+    order.done = wake;
+    order.context = &waiter;
     size_t size = engine_job_size(engine, &order);
     void *memory = malloc(size);
     if (!memory)
@@ -36,12 +36,18 @@ struct job_outcome run_queued(struct engine *engine, enum device device, const s
     return waiter.outcome;
 }
 
+struct job_outcome run_queued(struct engine *engine, enum device device, const struct reduction *reduction,
+                              void *results)
+{
+    return run_order(engine, (struct job_order){.reduction = *reduction, .results = results, .device = device});
+}
+
 struct job_outcome run_reduction(struct engine *engine, enum device device, const struct reduction *reduction,
                                  void *results)
 {
     if (!engine) {
         uint64_t row = reference_reduce(reduction, results);
-        return (struct job_outcome){row == UINT64_MAX ? JOB_DONE : JOB_OVERFLOW, row, DEVICE_CPU, "reference"};
+        return (struct job_outcome){row == UINT64_MAX ? JOB_DONE : JOB_OVERFLOW, row, DEVICE_CPU, "reference", 0, 0};
     }
     struct job_order order = {.reduction = *reduction, .results = results, .device = device};
     struct job_outcome outcome;

@@ -9,6 +9,7 @@ struct job_outcome run_reduction(struct engine *engine, enum device device, cons
                                  void *results);
 
 /* Always through the workers. */
+struct job_outcome run_order(struct engine *engine, struct job_order order);
 struct job_outcome run_queued(struct engine *engine, enum device device, const struct reduction *reduction,
                               void *results);
 

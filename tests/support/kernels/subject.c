@@ -55,7 +55,8 @@ void subject_open(void)
     if (subject.device == DEVICE_CPU && strcmp(device, "cpu") != 0)
         give_up("RCS_TEST_DEVICE is not cpu, gpu or reference", device);
 
-    subject.engine = engine_create(&(struct engine_options){SUBJECT_THREADS, subject.device == DEVICE_GPU, 0});
+    subject.engine = engine_create(
+        &(struct engine_options){SUBJECT_THREADS, subject.device == DEVICE_GPU, 0, ENGINE_DEFAULT_CACHE, false});
     if (!subject.engine)
         give_up("the engine did not start", "threads or memory are short");
     atexit(subject_close);

@@ -75,10 +75,11 @@ static struct trial *prepare(uint64_t rows, uint64_t columns, enum sample_layout
     free(data);
 
     struct reduction sum = {trial->matrix.view, OP_SUM, DTYPE_F64, false};
-    size_t size = task_size(&sum, BUDGET);
+    struct job_order order = {.reduction = sum, .results = trial->results, .done = note_done, .context = trial};
+    struct route route = {.limits = {BUDGET, UINT64_MAX, 1024}};
+    size_t size = task_size(&order, &route);
     trial->memory = memset(malloc(size + (size == 0)), 0xa5, size);
-    trial->job.order = (struct job_order){sum, trial->results, DEVICE_AUTO, 0, note_done, trial};
-    task_init(&trial->job.task, &sum, trial->results, BUDGET, trial->memory);
+    job_init(&trial->job, &order, &route, trial->memory);
     sem_init(&trial->done, 0, 0);
     return trial;
 }
@@ -147,6 +148,20 @@ START_TEST(both_devices_share_a_job)
     mock_release(&gpu, PLENTY);
     ck_assert_int_eq(finish(trial), JOB_DONE);
     ck_assert_int_eq(trial->outcome.device, DEVICE_BOTH);
+}
+END_TEST
+
+START_TEST(the_slower_device_leaves_the_last_pieces)
+{
+    cpu.holds = true;
+    struct trial *trial = prepare(20, LONG_ROW, LAYOUT_ROW_MAJOR, 0);
+    uint64_t pieces = task_pieces(&trial->job.task);
+    trial->job.task.route.leaves[SIDE_GPU] = pieces - 10;
+    submit(trial, ON_CPU | ON_GPU);
+    occupy_every_thread();
+    mock_release(&cpu, PLENTY);
+    ck_assert_int_eq(finish(trial), JOB_DONE);
+    ck_assert_uint_le(gpu.pieces, 10);
 }
 END_TEST
 
@@ -267,6 +282,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, scattered_open_rows_take_exact_passes_without_the_rest, 0, layouts);
     tcase_add_loop_test(tests, more_open_rows_than_one_pass_holds_are_all_settled, 0, layouts);
     tcase_add_test(tests, both_devices_share_a_job);
+    tcase_add_test(tests, the_slower_device_leaves_the_last_pieces);
     tcase_add_loop_test(tests, the_cpu_finishes_what_a_failed_gpu_began, 0, FAILURE_POINTS);
     tcase_add_loop_test(tests, a_job_that_asked_for_a_failed_gpu_gets_no_device, 0, FAILURE_POINTS);
     tcase_add_loop_test(tests, a_failed_piece_of_whole_results_is_written_again, 0, layouts);

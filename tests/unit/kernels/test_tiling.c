@@ -16,6 +16,11 @@ static struct reduction sum_of(enum dtype dtype, uint64_t rows, uint64_t columns
     return (struct reduction){view, OP_SUM, op_default_result(OP_SUM, dtype), false};
 }
 
+static struct tiling tiling_within(const struct reduction *sum, uint64_t bytes)
+{
+    return tiling_for(sum, &(struct piece_limits){bytes, UINT64_MAX, 1024});
+}
+
 static struct reduction random_sum(struct random *random, int element_bits)
 {
     int row_bits = random_between(random, 0, element_bits);
@@ -41,10 +46,10 @@ static void expect_exact_cover(struct view view, const struct tiling *tiling)
     ck_assert(visits && data);
     view.data = data;
     for (uint64_t index = 0; index < tiling->stripes * tiling->slices; index++) {
-        uint64_t first_row;
-        struct view piece = tiling_piece(tiling, &view, index, &first_row);
+        struct cut cut = tiling_piece(tiling, &view, index);
+        struct view piece = cut.view;
         uint64_t offset = (uint64_t)(piece.data - data) / dtype_size(view.dtype);
-        if (view_is_empty(&piece) || first_row != offset / view.row_stride % view.rows)
+        if (view_is_empty(&piece) || offset != cut.row * view.row_stride + cut.column * view.column_stride)
             ck_abort_msg("piece %lu of %lu x %lu is empty or misplaced", index, view.rows, view.columns);
         mark_piece(visits, &view, &piece);
     }
@@ -61,7 +66,7 @@ START_TEST(pieces_cover_every_element_once)
         struct reduction sum = random_sum(&random, 16);
         uint64_t budget = 4096 + random_below(&random, 30000);
         bool one_stripe = sum.view.rows <= PIECE_MAX_WIDES && round % 4 == 0;
-        struct tiling tiling = one_stripe ? tiling_in_one_stripe(&sum.view, budget) : tiling_for(&sum, budget);
+        struct tiling tiling = one_stripe ? tiling_in_one_stripe(&sum.view, budget) : tiling_within(&sum, budget);
         ck_assert(!one_stripe || tiling.stripes == 1);
         expect_exact_cover(sum.view, &tiling);
     }
@@ -74,7 +79,7 @@ START_TEST(pieces_keep_to_the_budget_and_the_limits)
     for (int round = 0; round < ROUNDS; round++) {
         struct reduction sum = random_sum(&random, random_between(&random, 10, 44));
         uint64_t budget = 4096 + random_below(&random, UINT64_C(1) << random_between(&random, 0, 36));
-        struct tiling tiling = tiling_for(&sum, budget);
+        struct tiling tiling = tiling_within(&sum, budget);
         ck_assert_uint_le(tiling.stripe_rows * tiling.slice_columns * dtype_size(sum.view.dtype), budget);
         ck_assert_uint_le(tiling.stripe_rows * dtype_size(sum.result), budget);
         ck_assert_uint_le(tiling.slice_columns, PIECE_MAX_COLUMNS);
@@ -88,7 +93,7 @@ END_TEST
 START_TEST(a_matrix_within_the_budget_is_one_piece)
 {
     struct reduction sum = sum_of(DTYPE_F32, 512, 512, _i);
-    struct tiling whole = tiling_for(&sum, MIB), cut = tiling_for(&sum, MIB - 1);
+    struct tiling whole = tiling_within(&sum, MIB), cut = tiling_within(&sum, MIB - 1);
     ck_assert_uint_eq(whole.stripes * whole.slices, 1);
     ck_assert_uint_eq(cut.stripes * cut.slices, 2);
 }
@@ -97,21 +102,21 @@ END_TEST
 START_TEST(short_rows_are_never_split)
 {
     struct reduction sum = sum_of(DTYPE_F32, 10000000, 3, _i);
-    ck_assert_uint_eq(tiling_for(&sum, MIB).slices, 1);
+    ck_assert_uint_eq(tiling_within(&sum, MIB).slices, 1);
 }
 END_TEST
 
 START_TEST(a_few_interleaved_rows_stay_together)
 {
     struct reduction sum = sum_of(DTYPE_F32, 3, 10000000, true);
-    ck_assert_uint_eq(tiling_for(&sum, MIB).stripes, 1);
+    ck_assert_uint_eq(tiling_within(&sum, MIB).stripes, 1);
 }
 END_TEST
 
 START_TEST(rows_without_elements_still_have_pieces_for_their_results)
 {
     struct reduction sum = sum_of(DTYPE_F64, MIB, 0, _i);
-    struct tiling tiling = tiling_for(&sum, MIB);
+    struct tiling tiling = tiling_within(&sum, MIB);
     ck_assert_uint_eq(tiling.slices, 1);
     ck_assert_uint_eq(tiling.stripes, 8);
 }

@@ -1,0 +1,23 @@
+/*
+ * A true sum as a few doubles that add up to it. Each is what remains, rounded to nearest, so the first is the rounded
+ * sum and the terms do not depend on how the sum was found. An infinite or NaN sum is one term.
+ */
+#ifndef RCS_KERNELS_EXACT_TERMS_H
+#define RCS_KERNELS_EXACT_TERMS_H
+
+#include "kernels/exact/partial.h"
+
+struct terms {
+    unsigned count; /* at least 1 */
+    double values[MOST_TERMS];
+};
+
+/* Of a sum of floats or of integers. It is open unless the fast pass found it exactly. */
+enum verdict terms_from_partial(const struct partial *total, enum family family, struct terms *terms);
+/* It overflows if a finite sum rounds to an infinity. It uses `sum` up. */
+enum verdict terms_from_wide(struct wide *sum, struct terms *terms);
+
+/* False if the sum is not a whole number. One far beyond 64 bits comes back as some other number beyond them. */
+bool terms_to_integer(const struct terms *terms, int128 *sum);
+
+#endif

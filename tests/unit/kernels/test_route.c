@@ -1,0 +1,80 @@
+#include "kernels/route.h"
+#include "tests/support/suite.h"
+
+enum { KIB = 1 << 10, MIB = 1 << 20, GIB = 1 << 30 };
+enum { CPU = 1 << SIDE_CPU, GPU = 1 << SIDE_GPU, BOTH = CPU | GPU };
+
+static const struct hardware many_threads = {16, 16, 8, 55e9, false};
+static const struct hardware one_thread = {16, 1, 8, 55e9, false};
+
+static struct job_order sum_of(uint64_t bytes, uint64_t columns, enum device device)
+{
+    struct view view = view_packed(NULL, DTYPE_F32, bytes / sizeof(float) / columns, columns);
+    return (struct job_order){.reduction = {view, OP_SUM, DTYPE_F32, false}, .device = device};
+}
+
+static int sides(const struct hardware *hardware, uint64_t bytes, enum place place, enum device device)
+{
+    struct job_order order = sum_of(bytes, 1024, device);
+    struct route route = route_for(hardware, &order, place);
+    return route.may_use[SIDE_CPU] * CPU | route.may_use[SIDE_GPU] * GPU;
+}
+
+START_TEST(a_named_device_is_obeyed)
+{
+    ck_assert_int_eq(sides(&many_threads, GIB, PLACE_GPU, DEVICE_CPU), CPU);
+    ck_assert_int_eq(sides(&many_threads, (uint64_t)4 * KIB, PLACE_HOST, DEVICE_GPU), GPU);
+    ck_assert_int_eq(sides(&(struct hardware){16, 16, 8, 55e9, true}, (uint64_t)4 * KIB, PLACE_HOST, DEVICE_AUTO), GPU);
+    ck_assert_int_eq(sides(&(struct hardware){16, 16, 0, 0, true}, GIB, PLACE_GPU, DEVICE_AUTO), CPU);
+}
+END_TEST
+
+START_TEST(small_jobs_stay_on_the_cpu_wherever_they_lie)
+{
+    struct job_order order = sum_of((uint64_t)16 * KIB, 64, DEVICE_AUTO);
+    struct route route = route_for(&one_thread, &order, _i);
+    ck_assert(route_is_tiny(&route, &order));
+    order.source.is_file = true;
+    ck_assert(!route_is_tiny(&route, &order));
+}
+END_TEST
+
+START_TEST(auto_follows_the_data_and_the_threads)
+{
+    ck_assert_int_eq(sides(&many_threads, GIB, PLACE_GPU, DEVICE_AUTO), GPU);
+    ck_assert_int_eq(sides(&many_threads, GIB, PLACE_HOST, DEVICE_AUTO), CPU);
+    ck_assert_int_eq(sides(&many_threads, GIB, PLACE_PINNED, DEVICE_AUTO), BOTH);
+    ck_assert_int_eq(sides(&many_threads, (uint64_t)16 * MIB, PLACE_PINNED, DEVICE_AUTO), CPU);
+    ck_assert_int_eq(sides(&one_thread, (uint64_t)16 * MIB, PLACE_PINNED, DEVICE_AUTO), GPU);
+    ck_assert_int_eq(sides(&one_thread, GIB, PLACE_HOST, DEVICE_AUTO), BOTH);
+    ck_assert_int_eq(sides(&(struct hardware){2, 2, 8, 12e9, false}, GIB, PLACE_HOST, DEVICE_AUTO), CPU);
+}
+END_TEST
+
+START_TEST(pieces_fit_the_buffers_that_they_pass_through)
+{
+    struct job_order order = sum_of((uint64_t)8 * GIB, 2, DEVICE_GPU);
+    struct route route = route_for(&many_threads, &order, _i);
+    struct tiling tiling = tiling_for(&order.reduction, &route.limits);
+    ck_assert_uint_le(tiling.stripe_rows * sizeof(float), (uint64_t)16 * MIB);
+    ck_assert(_i == PLACE_GPU || route.limits.bytes <= (uint64_t)16 * MIB);
+
+    order.ending.terms = 2;
+    route = route_for(&many_threads, &order, _i);
+    ck_assert_uint_le(tiling_for(&order.reduction, &route.limits).stripe_rows, PIECE_MAX_PARTIALS);
+    order.source.is_file = true;
+    ck_assert_uint_le(route_for(&many_threads, &order, PLACE_HOST).limits.bytes, FILE_PIECE_BYTES);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    TCase *tests = tcase_create("route");
+    tcase_add_test(tests, a_named_device_is_obeyed);
+    tcase_add_loop_test(tests, small_jobs_stay_on_the_cpu_wherever_they_lie, PLACE_HOST, PLACE_GPU + 1);
+    tcase_add_test(tests, auto_follows_the_data_and_the_threads);
+    tcase_add_loop_test(tests, pieces_fit_the_buffers_that_they_pass_through, PLACE_HOST, PLACE_GPU + 1);
+    Suite *suite = suite_create("route");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
