@@ -65,7 +65,8 @@ static bool reserve_job_memory(struct cpu_bench *bench, size_t size)
 double rcs_bench_cpu_reduce(struct cpu_bench *bench, const struct reduction *reduction, void *results, int calls,
                             const char **kernel)
 {
-    struct job_order order = {*reduction, results, DEVICE_CPU, 0, wake, bench};
+    struct job_order order = {
+        .reduction = *reduction, .results = results, .device = DEVICE_CPU, .done = wake, .context = bench};
     if (!reserve_job_memory(bench, engine_job_size(bench->engine, &order)))
         return -1;
     double start = clock_seconds();
