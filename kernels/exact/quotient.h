@@ -40,7 +40,7 @@ ANYWHERE_RARE uint64_t quotient_round(struct scaled value, uint64_t divisor, boo
     if (value.magnitude == 0)
         return 0;
     value = scaled_normalize(value);
-    if (divisor != 1) {
+    if (divisor > 1) {
         /* At least 64 bits of the quotient are right, which is more than a result keeps. */
         uint128 quotient = value.magnitude / divisor;
         value.inexact |= quotient * divisor != value.magnitude;
