@@ -2,21 +2,32 @@ pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET GLOBAL libuv)
 pkg_check_modules(LIBSYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
 
 add_library(rcs-daemon STATIC
+    attachments.c
     block.c
+    buffer.c
+    chores.c
     completions.c
     connection.c
+    descriptors.c
     exchange.c
     inbox.c
+    input.c
+    into.c
     listener.c
     log.c
     machine.c
+    method_attach.c
     method_info.c
+    method_put.c
     method_reduce.c
+    method_stored.c
     options.c
     outbox.c
     pool.c
     quota.c
     server.c
+    snapshot.c
+    store.c
 )
 target_link_libraries(rcs-daemon PUBLIC rcs-proto rcs-kernels PkgConfig::LIBUV PkgConfig::LIBSYSTEMD Threads::Threads)
 

@@ -6,7 +6,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { DRAIN_TIMEOUT_MS = 5000, MOST_PARTS_PER_WRITE = 256 };
+enum {
+    DRAIN_TIMEOUT_MS = 5000,
+    MOST_PARTS_PER_WRITE = 256,
+    /* Lets the longest write go at once, as far as net.core.wmem_max allows. The default takes a fifth of it. */
+    SEND_BUFFER_SIZE = 1 << 20,
+};
 
 enum connection_state {
     STATE_OPEN,
@@ -70,21 +75,23 @@ static void connection_stop_reading(struct connection *connection, enum connecti
         connection->state = state;
 }
 
-/* With no room for control messages, the kernel closes any descriptors that came along and sets MSG_CTRUNC. */
 static bool connection_read(struct connection *connection)
 {
+    struct inbox *inbox = &connection->inbox;
     struct iovec space;
-    if (!inbox_space(&connection->inbox, &space))
+    union descriptors_control control;
+    if (!inbox_space(inbox, &space))
         return false;
-    struct msghdr message = {.msg_iov = &space, .msg_iovlen = 1};
-    ssize_t size = recvmsg(connection->fd, &message, 0);
+    struct msghdr message = {
+        .msg_iov = &space, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
     if (size < 0 && errno != EAGAIN && errno != EINTR)
         return false;
-    inbox_fill(&connection->inbox, size > 0 ? (size_t)size : 0);
-    if (size == 0)
-        inbox_break(&connection->inbox, "the stream ended in the middle of the request");
-    else if (size > 0 && (message.msg_flags & MSG_CTRUNC))
-        inbox_break(&connection->inbox, "a file descriptor came with the request; expected none");
+    inbox_fill(inbox, size > 0 ? (size_t)size : 0);
+    if (size >= 0 && !descriptors_receive(&connection->caller.descriptors, &message, inbox->received))
+        inbox_break(inbox, "more file descriptors came than the daemon has room for; expected one with each attach");
+    else if (size == 0)
+        inbox_break(inbox, "the stream ended in the middle of the request");
     return true;
 }
 
@@ -106,18 +113,36 @@ static bool connection_has_room(const struct connection *connection)
     return caller->in_flight < SERVICE_MAX_IN_FLIGHT && !caller->is_decoding && !outbox_is_full(&caller->outbox);
 }
 
-static void connection_take_requests(struct connection *connection)
+/* Keeping a stray descriptor would give the next `attach` a file that was not meant for it. */
+static void connection_check_strays(struct connection *connection)
+{
+    struct caller *caller = &connection->caller;
+    if (caller->is_decoding || !descriptors_came_by(&caller->descriptors, inbox_boundary(&connection->inbox)))
+        return;
+    inbox_clear(&connection->inbox);
+    descriptors_drop(&caller->descriptors, UINT64_MAX);
+    connection_stop_reading(connection, STATE_FINISHING);
+}
+
+static bool connection_take_request(struct connection *connection)
 {
     struct arrival arrival;
-    enum arrival_kind kind;
-    while (connection_has_room(connection) && (kind = inbox_next(&connection->inbox, &arrival)) != ARRIVAL_NONE) {
-        if (kind == ARRIVAL_REQUEST)
-            exchange_start(&connection->caller, &arrival);
-        else if (arrival.has_id)
-            outbox_push_error(&connection->caller.outbox, arrival.id, &arrival.error);
-        if (kind == ARRIVAL_BROKEN)
-            connection_stop_reading(connection, STATE_FINISHING);
-    }
+    enum arrival_kind kind = inbox_next(&connection->inbox, &arrival);
+    if (kind == ARRIVAL_REQUEST)
+        exchange_start(&connection->caller, &arrival);
+    else if (kind != ARRIVAL_NONE && arrival.has_id)
+        caller_refuse(&connection->caller, &arrival);
+    if (kind == ARRIVAL_BROKEN)
+        connection_stop_reading(connection, STATE_FINISHING);
+    connection_check_strays(connection);
+    return kind != ARRIVAL_NONE;
+}
+
+static void connection_take_requests(struct connection *connection)
+{
+    connection_check_strays(connection);
+    for (bool took = true; took && connection_has_room(connection);)
+        took = connection_take_request(connection);
 }
 
 static bool connection_is_spent(const struct connection *connection)
@@ -209,6 +234,7 @@ static bool connection_init(struct connection *connection, struct connections *c
         .connections = connections,
         .fd = fd,
         .caller = {.service = service, .quota = quota, .wake = on_wake, .context = connection},
+        .caller.descriptors.chores = &service->chores,
         .poll.data = connection,
         .timer.data = connection,
         .open_handles = 2,
@@ -216,6 +242,7 @@ static bool connection_init(struct connection *connection, struct connections *c
     if (uv_poll_init(service->loop, &connection->poll, fd) != 0)
         return false;
     uv_timer_init(service->loop, &connection->timer);
+    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE}, sizeof(int));
     inbox_init(&connection->inbox, quota, (struct frame_limits){service->options->max_request, SERVICE_MAX_ELEMENTS});
     outbox_init(&connection->caller.outbox, quota);
     LIST_INSERT_HEAD(&connections->list, connection, link);

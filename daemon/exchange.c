@@ -2,13 +2,22 @@
 
 #include "daemon/methods.h"
 
-/* At some 20 ns an element, this much work keeps the loop for under 0.1 ms. */
-enum { MOST_ELEMENTS_ON_LOOP = 4096 };
+enum {
+    /* At some 20 ns an element, these keep the loop for under 0.1 ms, and a thread for about 1 ms. */
+    MOST_SLIGHT_ELEMENTS = 4096,
+    MOST_SHORT_ELEMENTS = 65536,
+    /* A client's pages may have to be faulted in, and the loop can afford only a few faults. */
+    WIDEST_SHARED_SPAN_ON_LOOP = 256 << 10,
+};
 
 static void exchange_end(struct exchange *exchange)
 {
     LIST_REMOVE(exchange, link);
     exchange->caller->in_flight--;
+    if (exchange->descriptor >= 0)
+        chores_close(&exchange->caller->service->chores, exchange->descriptor);
+    input_close(&exchange->input);
+    buffer_release(exchange->output);
     block_release(&exchange->frame);
     block_release(&exchange->scratch);
     block_release(&exchange->job_memory);
@@ -23,6 +32,13 @@ void exchange_respond(struct exchange *exchange, const struct response_head *hea
     exchange_end(exchange);
 }
 
+void exchange_respond_nil(struct exchange *exchange)
+{
+    struct response_head head;
+    response_encode_nil(&head, exchange->id);
+    exchange_respond(exchange, &head, (struct block){0}, 0);
+}
+
 void exchange_fail(struct exchange *exchange)
 {
     outbox_push_error(&exchange->caller->outbox, exchange->id, &exchange->error);
@@ -32,7 +48,8 @@ void exchange_fail(struct exchange *exchange)
 bool exchange_hold(struct exchange *exchange, struct block *block, size_t size)
 {
     struct quota *quota = exchange->caller->quota;
-    exchange->held += block_footprint(size);
+    exchange->held += block_footprint(size) - block->size;
+    block_release(block);
     return block_acquire(block, quota, size) || quota_refuse(quota, exchange->held, &exchange->error);
 }
 
@@ -49,29 +66,35 @@ static void exchange_resume(void *context)
     caller->wake(caller->context);
 }
 
-static void worker_run(uv_work_t *worker)
+static void exchange_labour(void *context)
 {
-    struct exchange *exchange = worker->data;
+    struct exchange *exchange = context;
     exchange->work(exchange);
 }
 
-static void worker_finish(uv_work_t *worker, int status)
+enum effort effort_of(uint64_t elements)
 {
-    (void)status;
-    exchange_resume(worker->data);
+    if (elements <= MOST_SLIGHT_ELEMENTS)
+        return EFFORT_SLIGHT;
+    return elements <= MOST_SHORT_ELEMENTS ? EFFORT_SHORT : EFFORT_LONG;
 }
 
-void exchange_work(struct exchange *exchange, uint64_t elements, exchange_step *work, exchange_step *next)
+void exchange_work(struct exchange *exchange, enum effort effort, exchange_step *work, exchange_step *next)
 {
-    if (elements <= MOST_ELEMENTS_ON_LOOP) {
+    if (effort == EFFORT_SLIGHT) {
         work(exchange);
         next(exchange);
         return;
     }
     exchange->work = work;
     exchange->next = next;
-    exchange->worker.data = exchange;
-    uv_queue_work(exchange->caller->service->loop, &exchange->worker, worker_run, worker_finish);
+    exchange->chore = (struct chore){
+        .run = exchange_labour,
+        .finish = exchange_resume,
+        .context = exchange,
+        .is_long = effort == EFFORT_LONG,
+    };
+    chores_submit(&exchange->caller->service->chores, &exchange->chore);
 }
 
 static void job_finish(void *context, const struct job_outcome *outcome)
@@ -82,23 +105,27 @@ static void job_finish(void *context, const struct job_outcome *outcome)
     completions_post(&exchange->caller->service->completions, &exchange->completion);
 }
 
-void exchange_reduce(struct exchange *exchange, const struct reduction *reduction, enum device device,
-                     exchange_step *next)
+static bool is_at_hand(const struct buffer *buffer, const struct view *view)
+{
+    return !buffer || buffer->never_changes || (buffer->data && view_span(view) <= WIDEST_SHARED_SPAN_ON_LOOP);
+}
+
+void exchange_reduce(struct exchange *exchange, struct job_order *order, exchange_step *next)
 {
     struct engine *engine = exchange->caller->service->engine;
-    struct job_order order = {
-        .reduction = *reduction,
-        .results = exchange->results.data,
-        .device = device,
-        .owner = exchange->caller->quota->uid,
-        .done = job_finish,
-        .context = exchange,
-    };
-    exchange->next = next;
-    if (engine_run_if_tiny(engine, &order, &exchange->outcome))
+    const struct buffer *buffer = exchange->input.buffer;
+    order->owner = exchange->caller->quota->uid;
+    order->done = job_finish;
+    order->context = exchange;
+    order->resident = buffer ? buffer->resident : NULL;
+    if (is_at_hand(buffer, &order->reduction.view) && engine_run_if_tiny(engine, order, &exchange->outcome)) {
         next(exchange);
-    else if (exchange_hold(exchange, &exchange->job_memory, engine_job_size(engine, &order)))
-        exchange->job = engine_submit(engine, &order, exchange->job_memory.data);
+        return;
+    }
+    order->resident_version = buffer ? buffer_version(buffer) : 0;
+    exchange->next = next;
+    if (exchange_hold(exchange, &exchange->job_memory, engine_job_size(engine, order)))
+        exchange->job = engine_submit(engine, order, exchange->job_memory.data);
     else
         exchange_fail(exchange);
 }
@@ -109,11 +136,26 @@ static void exchange_decode(struct exchange *exchange)
         request_decode(&exchange->message, exchange->scratch.data, &exchange->request, &exchange->error);
 }
 
+/* Even an `attach` that is refused takes its descriptor. */
+static bool exchange_claim_descriptor(struct exchange *exchange)
+{
+    struct descriptors *descriptors = &exchange->caller->descriptors;
+    if (exchange->request.method == METHOD_ATTACH)
+        exchange->descriptor = descriptors_take(descriptors);
+    return !descriptors_came_by(descriptors, exchange->position)
+        || error_set(&exchange->error, ERROR_BAD_REQUEST,
+                     "a stray file descriptor came with the request; expected one with each attach, and no others");
+}
+
 static void exchange_dispatch(struct exchange *exchange)
 {
-    static exchange_step *const methods[] = {[METHOD_REDUCE] = method_reduce, [METHOD_INFO] = method_info};
+    static exchange_step *const methods[] = {
+        [METHOD_REDUCE] = method_reduce, [METHOD_ATTACH] = method_attach,     [METHOD_DETACH] = method_detach,
+        [METHOD_PUT] = method_put,       [METHOD_DESCRIBE] = method_describe, [METHOD_DROP] = method_drop,
+        [METHOD_LIST] = method_list,     [METHOD_INFO] = method_info,
+    };
     exchange->caller->is_decoding = false;
-    if (exchange->is_valid)
+    if (exchange_claim_descriptor(exchange) && exchange->is_valid)
         methods[exchange->request.method](exchange);
     else
         exchange_fail(exchange);
@@ -124,7 +166,13 @@ static struct exchange *exchange_create(struct caller *caller, struct arrival *a
     struct exchange *exchange = record_acquire(caller->quota, sizeof *exchange);
     if (!exchange)
         return NULL;
-    *exchange = (struct exchange){.caller = caller, .id = arrival->id, .frame = block_move(&arrival->frame)};
+    *exchange = (struct exchange){
+        .caller = caller,
+        .id = arrival->id,
+        .descriptor = -1,
+        .frame = block_move(&arrival->frame),
+        .position = arrival->position,
+    };
     exchange->message = (struct request_frame){exchange->frame.data, arrival->size, arrival->elements};
     exchange->held = exchange->frame.size;
     LIST_INSERT_HEAD(&caller->exchanges, exchange, link);
@@ -138,19 +186,29 @@ void exchange_start(struct caller *caller, struct arrival *arrival)
     if (!exchange) {
         quota_refuse(caller->quota, arrival->frame.size, &arrival->error);
         block_release(&arrival->frame);
-        outbox_push_error(&caller->outbox, arrival->id, &arrival->error);
+        caller_refuse(caller, arrival);
     } else if (exchange_hold(exchange, &exchange->scratch, request_scratch_size(arrival->elements))) {
         caller->is_decoding = true;
-        exchange_work(exchange, arrival->elements, exchange_decode, exchange_dispatch);
+        exchange_work(exchange, effort_of(arrival->elements), exchange_decode, exchange_dispatch);
     } else {
-        exchange_fail(exchange);
+        arrival->error = exchange->error;
+        caller_refuse(caller, arrival);
+        exchange_end(exchange);
     }
+}
+
+void caller_refuse(struct caller *caller, const struct arrival *arrival)
+{
+    descriptors_drop(&caller->descriptors, arrival->position);
+    outbox_push_error(&caller->outbox, arrival->id, &arrival->error);
 }
 
 void caller_abandon(struct caller *caller)
 {
     caller->is_gone = true;
     outbox_clear(&caller->outbox);
+    descriptors_drop(&caller->descriptors, UINT64_MAX);
+    attachments_clear(&caller->attachments);
     for (struct exchange *exchange = LIST_FIRST(&caller->exchanges); exchange; exchange = LIST_NEXT(exchange, link))
         if (exchange->job)
             engine_cancel(caller->service->engine, exchange->job);

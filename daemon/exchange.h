@@ -6,7 +6,10 @@
 #ifndef RCS_DAEMON_EXCHANGE_H
 #define RCS_DAEMON_EXCHANGE_H
 
+#include "daemon/attachments.h"
+#include "daemon/descriptors.h"
 #include "daemon/inbox.h"
+#include "daemon/input.h"
 #include "daemon/outbox.h"
 #include "daemon/service.h"
 #include "proto/request.h"
@@ -16,6 +19,8 @@ struct caller {
     struct service *service;
     struct quota *quota;
     struct outbox outbox;
+    struct descriptors descriptors;
+    struct attachments attachments;
     LIST_HEAD(, exchange) exchanges;
     unsigned in_flight;
     bool is_decoding; /* later requests wait, so that all are dispatched in the order of their arrival */
@@ -30,26 +35,32 @@ struct exchange;
 typedef void exchange_step(struct exchange *exchange);
 
 struct exchange {
-    /* For the steps. */
+    /* For the steps. What they leave here is released at the end. */
     struct caller *caller;
     uint64_t id;
     struct request request;
+    int descriptor; /* that an `attach` has taken, or -1 */
+    bool is_valid;  /* false once work has set `error` */
     struct error error;
+    uint64_t held; /* bytes in its blocks */
+    struct input input;
+    struct buffer *output; /* that takes the results, is being attached, or is being filled */
+    struct snapshot snapshot;
+    uint64_t copied;
     struct job_outcome outcome;
     struct block results;
-    struct block encoded; /* the results as a `values` array */
+    struct block encoded; /* a response's body, unless that is the packed results */
     size_t encoded_size;
 
     /* The rest is the exchange's own. */
     LIST_ENTRY(exchange) link;
     struct block frame;
     struct request_frame message;
+    uint64_t position; /* of the frame's end in the stream */
     struct block scratch;
-    bool is_valid;
-    uint64_t held;
     exchange_step *work;
     exchange_step *next;
-    uv_work_t worker;
+    struct chore chore;
     struct block job_memory;
     struct job *job;
     struct completion completion;
@@ -58,20 +69,27 @@ struct exchange {
 /* Takes over the arrival's frame. The response goes to the caller's outbox, now or later. */
 void exchange_start(struct caller *caller, struct arrival *arrival);
 
-/* Cuts the caller's exchanges short. They still end one by one, without a response. */
+/* Answers an arrival with its error. It may have been an `attach`, so a descriptor that came with it is closed. */
+void caller_refuse(struct caller *caller, const struct arrival *arrival);
+/* Lets go of the caller's files and cuts its exchanges short. They still end one by one, without a response. */
 void caller_abandon(struct caller *caller);
 
-/* Acquires one of the exchange's blocks, or sets its error. */
+/* Acquires one of the exchange's blocks, in place of what it had, or sets the error. */
 bool exchange_hold(struct exchange *exchange, struct block *block, size_t size);
 
-/* Runs `work`, off the loop if it has many `elements` to go through, and then the step `next`. */
-void exchange_work(struct exchange *exchange, uint64_t elements, exchange_step *work, exchange_step *next);
-/* Has the engine reduce into `results`, and then runs the step `next` with `outcome` set. */
-void exchange_reduce(struct exchange *exchange, const struct reduction *reduction, enum device device,
-                     exchange_step *next);
+enum effort { EFFORT_SLIGHT, EFFORT_SHORT, EFFORT_LONG };
+
+/* Of decoding or encoding so many elements. */
+enum effort effort_of(uint64_t elements);
+
+/* Runs `work`, off the loop unless it is slight, and then the step `next`. */
+void exchange_work(struct exchange *exchange, enum effort effort, exchange_step *work, exchange_step *next);
+/* Completes `order`, which reads `input`, has the engine run it, and then runs the step `next` with `outcome` set. */
+void exchange_reduce(struct exchange *exchange, struct job_order *order, exchange_step *next);
 
 /* These end the exchange. The arguments are as for outbox_push(). */
 void exchange_respond(struct exchange *exchange, const struct response_head *head, struct block body, size_t body_size);
+void exchange_respond_nil(struct exchange *exchange);
 void exchange_fail(struct exchange *exchange);
 
 #endif

@@ -76,6 +76,7 @@ bool inbox_space(struct inbox *inbox, struct iovec *space)
 void inbox_fill(struct inbox *inbox, size_t size)
 {
     size_t used;
+    inbox->received += size;
     if (size == 0)
         window_release(inbox);
     else if (inbox->window.data)
@@ -87,6 +88,11 @@ void inbox_fill(struct inbox *inbox, size_t size)
 void inbox_break(struct inbox *inbox, const char *fault)
 {
     inbox->fault = fault;
+}
+
+static uint64_t scan_position(const struct inbox *inbox)
+{
+    return inbox->received - (inbox->window_end - inbox->window_start);
 }
 
 static void window_scan(struct inbox *inbox)
@@ -131,6 +137,7 @@ static enum arrival_kind frame_judge(struct inbox *inbox, struct arrival *arriva
     const struct frame_scanner *scanner = &inbox->scanner;
     arrival->has_id = scanner->type == FRAME_REQUEST && scanner->has_id && !inbox->refused;
     arrival->id = scanner->id;
+    arrival->position = scan_position(inbox);
     if (!stream_check(inbox, &arrival->error)) {
         inbox_clear(inbox);
         return ARRIVAL_BROKEN;
@@ -167,4 +174,9 @@ bool inbox_has_backlog(const struct inbox *inbox)
 bool inbox_is_midway(const struct inbox *inbox)
 {
     return inbox->scanner.size > 0;
+}
+
+uint64_t inbox_boundary(const struct inbox *inbox)
+{
+    return scan_position(inbox) - inbox->scanner.size;
 }

@@ -22,6 +22,7 @@ struct inbox {
     struct block window;
     size_t window_start;
     size_t window_end;
+    uint64_t received; /* the length of the stream so far */
 };
 
 enum arrival_kind {
@@ -37,6 +38,7 @@ struct arrival {
     struct block frame;
     size_t size;
     uint64_t elements;
+    uint64_t position; /* in the stream, of the end of what has been scanned */
     struct error error;
 };
 
@@ -57,5 +59,7 @@ enum arrival_kind inbox_next(struct inbox *inbox, struct arrival *arrival);
 bool inbox_has_backlog(const struct inbox *inbox);
 /* Whether a frame has begun and not ended. */
 bool inbox_is_midway(const struct inbox *inbox);
+/* The position in the stream at which the last whole frame ended. */
+uint64_t inbox_boundary(const struct inbox *inbox);
 
 #endif

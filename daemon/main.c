@@ -38,6 +38,8 @@ static bool daemon_run(const struct options *options, struct listener *listener)
         .threads = options->threads,
         .use_gpu = options->device != DEVICE_CPU,
         .gpu_index = options->gpu_index,
+        .gpu_cache_bytes = options->gpu_memory,
+        .prefer_gpu = options->device == DEVICE_GPU,
     });
     if (!engine)
         return log_error("cannot start the workers: threads or memory are short");

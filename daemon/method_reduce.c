@@ -1,47 +1,72 @@
+#include "daemon/into.h"
 #include "daemon/methods.h"
 #include "proto/names.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-static uint64_t result_count(const struct exchange *exchange)
-{
-    return exchange->request.reduce.reduction.view.rows;
-}
+enum {
+    /* Room for the most terms costs up to this many results 80 KiB, which is cheaper than a second run. */
+    FEW_RESULTS = 256,
+    /* Enough for a sum whose bits span some 150 places. */
+    USUAL_TERMS = 3,
+};
 
-static enum dtype result_type(const struct exchange *exchange)
-{
-    return exchange->request.reduce.reduction.result;
-}
+static void reduce_run(struct exchange *exchange, unsigned terms);
 
-static size_t packed_size(const struct exchange *exchange)
+/* All but what the outcome tells. */
+static struct reduce_response response_plan(const struct exchange *exchange, unsigned terms)
 {
-    return result_count(exchange) * dtype_size(result_type(exchange));
-}
-
-static void results_send(struct exchange *exchange, struct block *body, size_t size)
-{
-    struct reduce_response response = {
-        .form = exchange->request.reduce.form,
-        .dtype = result_type(exchange),
-        .length = result_count(exchange),
-        .device = exchange->outcome.device,
-        .kernel = exchange->outcome.kernel,
+    const struct reduce_request *request = &exchange->request.reduce;
+    enum delivery in_response = request->matrix.form == FORM_VALUES ? DELIVERY_VALUES : DELIVERY_DATA;
+    return (struct reduce_response){
+        .delivery = request->has_into ? DELIVERY_INTO : in_response,
+        .dtype = request->reduction.result,
+        .length = request->reduction.view.rows,
+        .terms = terms,
+        .generation = exchange->input.generation,
     };
+}
+
+static struct reduce_response response_of(const struct exchange *exchange)
+{
+    const struct job_outcome *outcome = &exchange->outcome;
+    unsigned terms = exchange->request.reduce.ending.terms > 0 ? MAX(outcome->terms, 1) : 0;
+    struct reduce_response response = response_plan(exchange, terms);
+    response.device = outcome->device;
+    response.kernel = outcome->kernel;
+    return response;
+}
+
+static void results_send(struct exchange *exchange, struct block body, size_t size)
+{
+    struct reduce_response response = response_of(exchange);
     struct response_head head;
     response_encode_reduce(&head, exchange->id, &response);
-    exchange_respond(exchange, &head, block_move(body), size);
+    exchange_respond(exchange, &head, body, size);
 }
 
 static void values_encode(struct exchange *exchange)
 {
-    exchange->encoded_size = response_encode_values(exchange->encoded.data, exchange->results.data,
-                                                    result_type(exchange), result_count(exchange));
+    struct reduce_response response = response_of(exchange);
+    exchange->encoded_size = response_encode_values(exchange->encoded.data, exchange->results.data, &response);
 }
 
 static void values_send(struct exchange *exchange)
 {
-    results_send(exchange, &exchange->encoded, exchange->encoded_size);
+    results_send(exchange, block_move(&exchange->encoded), exchange->encoded_size);
+}
+
+static void results_deliver(struct exchange *exchange)
+{
+    struct reduce_response response = response_of(exchange);
+    size_t size = response.length * response_packed_size(&response);
+    if (response.delivery == DELIVERY_INTO)
+        results_send(exchange, (struct block){0}, 0);
+    else if (response.delivery == DELIVERY_DATA)
+        results_send(exchange, block_move(&exchange->results), size);
+    else
+        exchange_work(exchange, effort_of(size / dtype_size(response.dtype)), values_encode, values_send);
 }
 
 static const char *gpu_problem(const struct service *service)
@@ -52,17 +77,26 @@ static const char *gpu_problem(const struct service *service)
     return problem ? problem : "it has failed";
 }
 
-static bool outcome_check(struct exchange *exchange)
+static bool sum_refuse(struct exchange *exchange, enum error_code code, const char *fault)
 {
     const struct reduce_request *request = &exchange->request.reduce;
+    return error_set(
+        &exchange->error, code, "the sum of %s %" PRIu64 " %s %s; %s", reduce_axis_name(request),
+        request->first_index + exchange->outcome.overflow_row, fault, dtype_name(request->reduction.result),
+        request->ending.terms > 0 ? "cut the matrix into smaller pieces" : "set result to f64 to have it rounded");
+}
+
+static bool outcome_check(struct exchange *exchange)
+{
     switch (exchange->outcome.status) {
     case JOB_DONE:
         return true;
     case JOB_OVERFLOW:
-        return error_set(&exchange->error, ERROR_OVERFLOW,
-                         "the sum of %s %" PRIu64 " does not fit %s; set result to f64 to have it rounded",
-                         reduce_axis_name(request), request->first_index + exchange->outcome.overflow_row,
-                         dtype_name(result_type(exchange)));
+        return sum_refuse(exchange, ERROR_OVERFLOW, "does not fit");
+    case JOB_FRACTION:
+        return sum_refuse(exchange, ERROR_BAD_REQUEST, "is not a whole number, but result is");
+    case JOB_UNREADABLE:
+        return input_refuse_unreadable(&exchange->input, exchange->outcome.error, &exchange->error);
     case JOB_NO_DEVICE:
         return error_set(&exchange->error, ERROR_NO_DEVICE, "device is gpu, but there is no working GPU (%s); use cpu",
                          gpu_problem(exchange->caller->service));
@@ -73,35 +107,94 @@ static bool outcome_check(struct exchange *exchange)
 
 static void reduce_finish(struct exchange *exchange)
 {
-    if (!outcome_check(exchange))
-        exchange_fail(exchange);
-    else if (exchange->request.reduce.form == FORM_VALUES)
-        exchange_work(exchange, result_count(exchange), values_encode, values_send);
+    if (exchange->outcome.status == JOB_MORE_TERMS)
+        reduce_run(exchange, exchange->outcome.terms);
+    else if (outcome_check(exchange))
+        results_deliver(exchange);
     else
-        results_send(exchange, &exchange->results, packed_size(exchange));
+        exchange_fail(exchange);
 }
 
-static bool results_reserve(struct exchange *exchange)
+static uint64_t results_limit(const struct exchange *exchange)
 {
-    const struct reduce_request *request = &exchange->request.reduce;
-    uint64_t limit = MIN(exchange->caller->service->options->max_request, RESPONSE_MAX_RESULT_BYTES);
-    size_t each = response_result_size(request->form, result_type(exchange));
-    if (result_count(exchange) > limit / each)
+    return MIN(exchange->caller->service->options->max_request, RESPONSE_MAX_RESULT_BYTES);
+}
+
+static bool results_fit(const struct exchange *exchange, unsigned terms)
+{
+    struct reduce_response response = response_plan(exchange, terms);
+    return response.length <= results_limit(exchange) / response_result_size(&response);
+}
+
+static bool results_reserve(struct exchange *exchange, unsigned terms)
+{
+    struct reduce_response response = response_plan(exchange, terms);
+    size_t each = response_result_size(&response);
+    if (!results_fit(exchange, terms))
         return error_set(&exchange->error, ERROR_TOO_LARGE,
                          "matrix has %" PRIu64 " %ss, but at %zu bytes each, the results may take only %" PRIu64
                          " bytes (--max-request)",
-                         result_count(exchange), reduce_axis_name(request), each, limit);
-    return exchange_hold(exchange, &exchange->results, packed_size(exchange))
-        && (request->form != FORM_VALUES || exchange_hold(exchange, &exchange->encoded, result_count(exchange) * each));
+                         response.length, reduce_axis_name(&exchange->request.reduce), each, results_limit(exchange));
+    return exchange_hold(exchange, &exchange->results, response.length * response_packed_size(&response))
+        && (response.delivery != DELIVERY_VALUES
+            || exchange_hold(exchange, &exchange->encoded, response.length * each));
+}
+
+static bool into_open(struct exchange *exchange)
+{
+    const struct reduce_request *request = &exchange->request.reduce;
+    struct buffer *target =
+        attachments_find(&exchange->caller->attachments, "into.buffer", request->into.buffer, &exchange->error);
+    if (!target || !into_check(request, &exchange->input, target, &exchange->error))
+        return false;
+    exchange->output = buffer_retain(target);
+    return true;
+}
+
+static void *results_address(const struct exchange *exchange)
+{
+    const struct buffer *target = exchange->output;
+    return target && target->data ? target->data + exchange->request.reduce.into.offset : exchange->results.data;
+}
+
+static void reduce_run(struct exchange *exchange, unsigned terms)
+{
+    const struct reduce_request *request = &exchange->request.reduce;
+    if (!(request->has_into ? into_open(exchange) : results_reserve(exchange, terms))) {
+        exchange_fail(exchange);
+        return;
+    }
+    struct job_order order = {
+        .reduction = request->reduction,
+        .results = results_address(exchange),
+        .device = request->device,
+        .ending = request->ending,
+        .source = exchange->input.source,
+    };
+    order.ending.terms = terms;
+    if (order.source.is_file)
+        order.source.offset += request->window_offset;
+    exchange_reduce(exchange, &order, reduce_finish);
+}
+
+/* The room to offer at first. It is 0 unless the request asks for terms. */
+static unsigned terms_guess(const struct exchange *exchange)
+{
+    const struct reduce_request *request = &exchange->request.reduce;
+    unsigned terms = request->ending.terms;
+    if (request->reduction.view.rows > FEW_RESULTS)
+        terms = MIN(terms, USUAL_TERMS);
+    while (terms > 1 && !results_fit(exchange, terms))
+        terms--;
+    return terms;
 }
 
 void method_reduce(struct exchange *exchange)
 {
-    const struct reduce_request *request = &exchange->request.reduce;
-    enum device preferred = exchange->caller->service->options->device;
-    if (results_reserve(exchange))
-        exchange_reduce(exchange, &request->reduction, request->device == DEVICE_AUTO ? preferred : request->device,
-                        reduce_finish);
+    struct reduce_request *request = &exchange->request.reduce;
+    if (input_open(&exchange->input, exchange->caller, &request->matrix, &exchange->error)
+        && reduce_bind(request, &exchange->input.view, &exchange->error))
+        reduce_run(exchange, terms_guess(exchange));
     else
         exchange_fail(exchange);
 }

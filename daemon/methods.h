@@ -5,6 +5,15 @@
 #include "daemon/exchange.h"
 
 void method_reduce(struct exchange *exchange);
+void method_attach(struct exchange *exchange);
+void method_detach(struct exchange *exchange);
+void method_put(struct exchange *exchange);
+void method_describe(struct exchange *exchange);
+void method_drop(struct exchange *exchange);
+void method_list(struct exchange *exchange);
 void method_info(struct exchange *exchange);
+
+/* What `caller` is told about a stored matrix. */
+struct entry stored_entry(const struct stored *stored, const struct caller *caller);
 
 #endif

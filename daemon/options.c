@@ -2,6 +2,7 @@
 
 #include "daemon/log.h"
 #include "daemon/machine.h"
+#include "kernels/engine.h"
 #include "proto/names.h"
 
 #include <ctype.h>
@@ -24,6 +25,7 @@ static const char usage[] =
     "  --max-request SIZE       largest request, and largest result (default: 1G)\n"
     "  --max-memory SIZE        memory held for all clients (default: half of the machine's or cgroup's)\n"
     "  --max-user-memory SIZE   one user's part of that (default: all of it)\n"
+    "  --gpu-memory SIZE        GPU memory for copies of stored matrices (default: 3/4 of what is free)\n"
     "  --stall-timeout SECONDS  close a connection whose transfer has stood still so long (default: 30)\n"
     "  --help, --version\n"
     "\n"
@@ -48,13 +50,13 @@ static bool count_parse(const char *name, const char *text, unsigned least, unsi
     return true;
 }
 
-static bool size_parse(const char *name, const char *text, uint64_t *size)
+static bool size_parse(const char *name, const char *text, uint64_t least, uint64_t *size)
 {
     static const char units[] = "KMG";
     const char *rest = digits_parse(text, size);
     const char *unit = rest && *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
     int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (!rest || rest[unit ? 1 : 0] || *size == 0 || *size > (uint64_t)INT64_MAX >> shift)
+    if (!rest || rest[unit ? 1 : 0] || *size < least || *size > (uint64_t)INT64_MAX >> shift)
         return log_error("--%s is \"%s\"; expected a size such as 4096, 512K, 64M or 2G", name, text);
     *size <<= shift;
     return true;
@@ -84,11 +86,13 @@ static bool option_apply(struct options *options, const struct option *option, c
     case 't':
         return count_parse(option->name, text, 1, MAX_THREADS, &options->threads);
     case 'r':
-        return size_parse(option->name, text, &options->max_request);
+        return size_parse(option->name, text, 1, &options->max_request);
     case 'm':
-        return size_parse(option->name, text, &options->max_memory);
+        return size_parse(option->name, text, 1, &options->max_memory);
     case 'u':
-        return size_parse(option->name, text, &options->max_user_memory);
+        return size_parse(option->name, text, 1, &options->max_user_memory);
+    case 'c':
+        return size_parse(option->name, text, 0, &options->gpu_memory);
     default:
         return seconds_parse(option->name, text, &options->stall_timeout_ms);
     }
@@ -112,12 +116,18 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         {"max-request", required_argument, NULL, 'r'},
         {"max-memory", required_argument, NULL, 'm'},
         {"max-user-memory", required_argument, NULL, 'u'},
+        {"gpu-memory", required_argument, NULL, 'c'},
         {"stall-timeout", required_argument, NULL, 'w'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    *options = (struct options){.device = DEVICE_AUTO, .max_request = 1 << 30, .stall_timeout_ms = 30000};
+    *options = (struct options){
+        .device = DEVICE_AUTO,
+        .max_request = 1 << 30,
+        .gpu_memory = ENGINE_DEFAULT_CACHE,
+        .stall_timeout_ms = 30000,
+    };
     optind = 0;
     for (int letter, index = 0; (letter = getopt_long(argc, argv, "h", table, &index)) != -1;) {
         if (letter == 'h' || letter == 'v') {

@@ -12,6 +12,7 @@ struct options {
     uint64_t max_request;
     uint64_t max_memory;
     uint64_t max_user_memory;
+    uint64_t gpu_memory; /* or ENGINE_DEFAULT_CACHE */
     uint64_t stall_timeout_ms;
 };
 

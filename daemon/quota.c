@@ -36,8 +36,13 @@ struct quota *quota_open(struct budget *budget, uid_t uid)
             return NULL;
         **link = (struct quota){.budget = budget, .uid = uid};
     }
-    (*link)->references++;
-    return *link;
+    return quota_retain(*link);
+}
+
+struct quota *quota_retain(struct quota *quota)
+{
+    quota->references++;
+    return quota;
 }
 
 void quota_close(struct quota *quota)

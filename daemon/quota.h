@@ -37,8 +37,9 @@ void budget_init(struct budget *budget, uv_loop_t *loop, uint64_t limit, uint64_
 /* Every quota must be closed first, and the loop must run again afterwards. */
 void budget_close(struct budget *budget);
 
-/* NULL if memory is short. Close it once for each opening, after giving back what that opening charged. */
+/* NULL if memory is short. Close it once for each opening or retaining, after giving back what was charged. */
 struct quota *quota_open(struct budget *budget, uid_t uid);
+struct quota *quota_retain(struct quota *quota);
 void quota_close(struct quota *quota);
 
 /* The bytes that the user could be charged now. */

@@ -143,7 +143,10 @@ bool server_run(const struct options *options, struct listener *listener, struct
     if (status != 0)
         return log_error("cannot create the event loop: %s", uv_strerror(status));
     budget_init(&server.service.budget, &server.loop, options->max_memory, options->max_user_memory);
+    chores_init(&server.service.chores, &server.loop);
     bool served = server_serve(&server);
+    store_clear(&server.service.store);
+    chores_await(&server.service.chores);
     budget_close(&server.service.budget);
     uv_walk(&server.loop, handle_close, NULL);
     uv_run(&server.loop, UV_RUN_DEFAULT);

@@ -5,6 +5,7 @@
 #include "daemon/completions.h"
 #include "daemon/options.h"
 #include "daemon/quota.h"
+#include "daemon/store.h"
 #include "kernels/engine.h"
 
 enum {
@@ -18,6 +19,9 @@ struct service {
     struct engine *engine;
     struct budget budget;
     struct completions completions;
+    struct chores chores;
+    struct store store;
+    uint64_t last_buffer_id; /* one series for all, so that an id kept from an earlier connection finds nothing */
 };
 
 #endif

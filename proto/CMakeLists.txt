@@ -1,5 +1,6 @@
 add_library(rcs-proto STATIC
     call.c
+    divisor.c
     error.c
     field.c
     frame.c
@@ -9,6 +10,8 @@ add_library(rcs-proto STATIC
     reply.c
     request.c
     response.c
+    storing.c
+    text.c
     values.c
 )
 target_link_libraries(rcs-proto PUBLIC PkgConfig::MSGPACK)

@@ -1,6 +1,7 @@
 #include "proto/field.h"
 
 #include "proto/names.h"
+#include "proto/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -54,7 +55,7 @@ struct quote object_describe(const msgpack_object *object)
     return words;
 }
 
-static bool object_natural(const msgpack_object *object, uint64_t *natural)
+bool object_natural(const msgpack_object *object, uint64_t *natural)
 {
     if (object->type == MSGPACK_OBJECT_POSITIVE_INTEGER) {
         *natural = object->via.u64;
@@ -96,6 +97,11 @@ bool fields_collect(const msgpack_object_map *map, const char *prefix, const cha
     return true;
 }
 
+bool field_collect(const msgpack_object_map *params, const char *key, struct field *field, struct error *error)
+{
+    return fields_collect(params, "", &key, 1, field, error);
+}
+
 bool field_refuse(const struct field *field, const char *expected, struct error *error)
 {
     struct quote found = field->value ? object_describe(field->value) : (struct quote){"missing"};
@@ -113,6 +119,18 @@ bool field_is(const struct field *field, msgpack_object_type type)
     return field->value && field->value->type == type;
 }
 
+bool field_natural(const struct field *field, uint64_t *natural, struct error *error)
+{
+    return (field->value && object_natural(field->value, natural)) || field_refuse(field, FIELD_NATURAL, error);
+}
+
+bool field_name(const struct field *field, struct bytes *name, struct error *error)
+{
+    return (field_bytes(field, name) && name->size > 0 && name->size <= FIELD_MAX_NAME
+            && text_is_plain(name->data, name->size))
+        || field_refuse(field, "1 to 255 bytes of UTF-8 without control characters", error);
+}
+
 bool field_pair(const struct field *field, const char *form, uint64_t pair[2], struct error *error)
 {
     if (!field_is(field, MSGPACK_OBJECT_ARRAY) || field->value->via.array.size != 2)
@@ -120,7 +138,7 @@ bool field_pair(const struct field *field, const char *form, uint64_t pair[2], s
     const msgpack_object *items = field->value->via.array.ptr;
     for (int i = 0; i < 2; i++)
         if (!object_natural(&items[i], &pair[i]))
-            return error_set(error, ERROR_BAD_REQUEST, "%s%s[%d] is %s; expected a whole number from 0 to 2^64 - 1",
-                             field->prefix, field->key, i, object_describe(&items[i]).text);
+            return error_set(error, ERROR_BAD_REQUEST, "%s%s[%d] is %s; expected " FIELD_NATURAL, field->prefix,
+                             field->key, i, object_describe(&items[i]).text);
     return true;
 }

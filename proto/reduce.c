@@ -1,11 +1,26 @@
 #include "proto/reduce.h"
 
+#include "proto/divisor.h"
 #include "proto/names.h"
 
 #include <inttypes.h>
 
-enum { KEY_PER, KEY_MATRIX, KEY_OP, KEY_RESULT, KEY_SKIP_NAN, KEY_DEVICE, KEY_ROWS, KEY_COLUMNS, KEY_COUNT };
-static const char *const keys[KEY_COUNT] = {"per", "matrix", "op", "result", "skip_nan", "device", "rows", "columns"};
+enum {
+    KEY_PER,
+    KEY_MATRIX,
+    KEY_OP,
+    KEY_RESULT,
+    KEY_DIVISOR,
+    KEY_SKIP_NAN,
+    KEY_DEVICE,
+    KEY_ROWS,
+    KEY_COLUMNS,
+    KEY_INTO,
+    KEY_COUNT,
+};
+static const char *const keys[KEY_COUNT] = {
+    "per", "matrix", "op", "result", "divisor", "skip_nan", "device", "rows", "columns", "into",
+};
 static const char *const axis_names[] = {"row", "column"};
 
 const char *reduce_axis_name(const struct reduce_request *request)
@@ -46,19 +61,52 @@ static bool decode_flag(const struct field *field, bool *flag, struct error *err
     return true;
 }
 
-static bool decode_result(const struct field *field, struct reduction *reduction, struct error *error)
+static bool decode_into(const struct field *field, struct reduce_request *request, struct error *error)
 {
-    enum dtype usual = op_default_result(reduction->op, reduction->view.dtype);
-    enum dtype *result = &reduction->result;
-    struct bytes text;
-    *result = usual;
-    if (!field->value)
+    static const char *const into_keys[] = {"buffer", "offset"};
+    struct field fields[2];
+    request->has_into = field->value != NULL;
+    if (!request->has_into)
         return true;
-    if (reduction->op != OP_SUM && reduction->op != OP_MEAN)
+    if (!field_is(field, MSGPACK_OBJECT_MAP))
+        return field_refuse(field, "a map with buffer, and maybe offset", error);
+    return fields_collect(&field->value->via.map, "into.", into_keys, 2, fields, error)
+        && location_decode(&fields[0], &fields[1], &request->into, error);
+}
+
+static bool asks_for_terms(const struct field *result)
+{
+    static const char *const terms = "terms";
+    struct bytes text;
+    return field_bytes(result, &text) && name_find(&terms, 1, text.data, text.size) == 0;
+}
+
+static bool decode_result_type(const struct field *field, enum op op, enum dtype *result, struct error *error)
+{
+    struct bytes text;
+    if (op != OP_SUM && op != OP_MEAN)
         return field_refuse(field, "none, since only a sum or a mean has a choice of type", error);
     bool known = field_bytes(field, &text) && dtype_parse(text.data, text.size, result);
-    return (known && (*result == DTYPE_F32 || *result == DTYPE_F64 || *result == usual))
-        || field_refuse(field, "f32 or f64", error);
+    if (known && (*result == DTYPE_F32 || *result == DTYPE_F64))
+        return true;
+    if (op == OP_MEAN)
+        return field_refuse(field, "f32 or f64", error);
+    return (known && (*result == DTYPE_I64 || *result == DTYPE_U64))
+        || field_refuse(field, "f32, f64, i64, u64 or terms", error);
+}
+
+static bool decode_result(struct reduce_request *request, enum dtype input, struct error *error)
+{
+    struct reduction *reduction = &request->reduction;
+    reduction->result = op_default_result(reduction->op, input);
+    if (!request->result.value)
+        return true;
+    if (reduction->op != OP_SUM || !asks_for_terms(&request->result))
+        return decode_result_type(&request->result, reduction->op, &reduction->result, error);
+    reduction->result = DTYPE_F64;
+    request->ending.terms = MOST_TERMS;
+    return !request->has_into
+        || error_set(error, ERROR_BAD_REQUEST, "into cannot go with result terms; expected results of a known size");
 }
 
 static bool decode_range(const struct field *field, uint64_t extent, uint64_t range[2], struct error *error)
@@ -73,15 +121,15 @@ static bool decode_range(const struct field *field, uint64_t extent, uint64_t ra
                      field->key, range[0], range[1], extent);
 }
 
-static bool decode_window(const struct field *fields, struct reduce_request *request, struct error *error)
+static bool decode_window(struct reduce_request *request, const struct view *matrix, struct error *error)
 {
-    struct view *view = &request->reduction.view;
     uint64_t rows[2], columns[2];
-    if (!decode_range(&fields[KEY_ROWS], view->rows, rows, error)
-        || !decode_range(&fields[KEY_COLUMNS], view->columns, columns, error))
+    if (!decode_range(&request->rows, matrix->rows, rows, error)
+        || !decode_range(&request->columns, matrix->columns, columns, error))
         return false;
-    struct view window = view_window(view, rows[0], rows[1] - rows[0], columns[0], columns[1] - columns[0]);
-    *view = request->per_column ? view_transposed(&window) : window;
+    struct view window = view_window(matrix, rows[0], rows[1] - rows[0], columns[0], columns[1] - columns[0]);
+    request->reduction.view = request->per_column ? view_transposed(&window) : window;
+    request->window_offset = view_is_empty(&window) ? 0 : view_offset(matrix, rows[0], columns[0]);
     request->first_index = request->per_column ? columns[0] : rows[0];
     return true;
 }
@@ -98,17 +146,32 @@ static bool results_exist(const struct reduce_request *request, struct error *er
                      dtype_name(view->dtype), reduce_axis_name(request));
 }
 
+static union number *numbers_after(const struct operand *matrix, union number *numbers)
+{
+    return matrix->form == FORM_VALUES ? numbers + matrix->view.rows * matrix->view.columns : numbers;
+}
+
 bool reduce_decode(const msgpack_object_map *params, union number *numbers, struct reduce_request *request,
                    struct error *error)
 {
     struct field fields[KEY_COUNT];
-    struct reduction *reduction = &request->reduction;
-    return fields_collect(params, "", keys, KEY_COUNT, fields, error)
-        && decode_axis(&fields[KEY_PER], &request->per_column, error)
-        && decode_op(&fields[KEY_OP], &reduction->op, error)
-        && decode_flag(&fields[KEY_SKIP_NAN], &reduction->skip_nan, error)
-        && decode_device(&fields[KEY_DEVICE], &request->device, error)
-        && operand_decode(&fields[KEY_MATRIX], numbers, &request->form, &reduction->view, error)
-        && decode_result(&fields[KEY_RESULT], reduction, error) && decode_window(fields, request, error)
-        && results_exist(request, error);
+    if (!fields_collect(params, "", keys, KEY_COUNT, fields, error))
+        return false;
+    request->result = fields[KEY_RESULT];
+    request->divisor = fields[KEY_DIVISOR];
+    request->rows = fields[KEY_ROWS];
+    request->columns = fields[KEY_COLUMNS];
+    return decode_axis(&fields[KEY_PER], &request->per_column, error)
+        && decode_op(&fields[KEY_OP], &request->reduction.op, error)
+        && decode_flag(&fields[KEY_SKIP_NAN], &request->reduction.skip_nan, error)
+        && decode_device(&fields[KEY_DEVICE], &request->device, error) && decode_into(&fields[KEY_INTO], request, error)
+        && operand_decode(&fields[KEY_MATRIX], numbers, &request->matrix, error)
+        && divisor_decode(&request->divisor, numbers_after(&request->matrix, numbers), &request->ending, error);
+}
+
+bool reduce_bind(struct reduce_request *request, const struct view *matrix, struct error *error)
+{
+    return decode_result(request, matrix->dtype, error) && decode_window(request, matrix, error)
+        && results_exist(request, error)
+        && divisor_suits(&request->divisor, &request->reduction, &request->ending, error);
 }

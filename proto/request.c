@@ -2,11 +2,16 @@
 
 #include "proto/names.h"
 
+#include <string.h>
+
 enum { ENVELOPE_METHOD = 2, ENVELOPE_PARAMS = 3 };
 
-static const char *const method_names[] = {[METHOD_REDUCE] = "reduce", [METHOD_INFO] = "info"};
+static const char *const method_names[] = {
+    [METHOD_REDUCE] = "reduce",     [METHOD_ATTACH] = "attach", [METHOD_DETACH] = "detach", [METHOD_PUT] = "put",
+    [METHOD_DESCRIBE] = "describe", [METHOD_DROP] = "drop",     [METHOD_LIST] = "list",     [METHOD_INFO] = "info",
+};
 
-/* The scratch holds the unpacked objects, and after them the numbers of a `values` matrix. */
+/* The scratch holds the unpacked objects, and after them the numbers of a `values` matrix and of a `divisor`. */
 static size_t objects_size(uint64_t elements)
 {
     return elements * sizeof(msgpack_object);
@@ -35,7 +40,8 @@ static bool decode_method(const msgpack_object *object, enum method *method, str
     int count = sizeof method_names / sizeof *method_names;
     int index = object_bytes(object, &text) ? name_find(method_names, count, text.data, text.size) : -1;
     if (index < 0)
-        return error_set(error, ERROR_BAD_REQUEST, "unknown method %s; expected reduce or info",
+        return error_set(error, ERROR_BAD_REQUEST,
+                         "unknown method %s; expected reduce, attach, detach, put, describe, drop, list or info",
                          object_describe(object).text);
     *method = (enum method)index;
     return true;
@@ -62,16 +68,42 @@ static bool decode_params(const msgpack_object *object, msgpack_object_map *para
     return is_empty_array(only) || field_refuse(&(struct field){"", "params[0]", only}, "a map", error);
 }
 
+static bool detach_decode(const msgpack_object_map *params, uint64_t *buffer, struct error *error)
+{
+    struct field field;
+    return field_collect(params, "buffer", &field, error) && field_natural(&field, buffer, error);
+}
+
+static bool decode_keys(const msgpack_object_map *params, union number *numbers, struct request *request,
+                        struct error *error)
+{
+    switch (request->method) {
+    case METHOD_REDUCE:
+        return reduce_decode(params, numbers, &request->reduce, error);
+    case METHOD_DETACH:
+        return detach_decode(params, &request->buffer, error);
+    case METHOD_PUT:
+        return put_decode(params, numbers, &request->storing, error);
+    case METHOD_DESCRIBE:
+        return describe_decode(params, &request->storing, error);
+    case METHOD_DROP:
+        return drop_decode(params, &request->storing, error);
+    case METHOD_LIST:
+        return list_decode(params, &request->storing, error);
+    default:
+        return fields_collect(params, "", NULL, 0, NULL, error);
+    }
+}
+
 bool request_decode(const struct request_frame *frame, void *scratch, struct request *request, struct error *error)
 {
     msgpack_object root;
     msgpack_object_map params;
-    if (!unpack(frame, scratch, &root, error)
-        || !decode_method(&root.via.array.ptr[ENVELOPE_METHOD], &request->method, error)
-        || !decode_params(&root.via.array.ptr[ENVELOPE_PARAMS], &params, error))
-        return false;
-    if (request->method == METHOD_INFO)
-        return fields_collect(&params, "", NULL, 0, NULL, error);
     void *numbers = (char *)scratch + objects_size(frame->elements);
-    return reduce_decode(&params, numbers, &request->reduce, error);
+    memset(request, 0, sizeof *request);
+    request->method = METHOD_UNKNOWN;
+    return unpack(frame, scratch, &root, error)
+        && decode_method(&root.via.array.ptr[ENVELOPE_METHOD], &request->method, error)
+        && decode_params(&root.via.array.ptr[ENVELOPE_PARAMS], &params, error)
+        && decode_keys(&params, numbers, request, error);
 }

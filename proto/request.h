@@ -1,17 +1,33 @@
 /*
- * Turns a scanned frame into a validated request. This is the one place where a client's input is checked: the code
- * behind it trusts the result. It allocates nothing, and may run on any thread.
+ * Turns a scanned frame into a request. It is valid but for what depends on a buffer or a stored matrix, which
+ * operand_fits() and reduce_bind() check. The code behind them trusts the result. Decoding allocates nothing, and may
+ * run on any thread.
  */
 #ifndef RCS_PROTO_REQUEST_H
 #define RCS_PROTO_REQUEST_H
 
 #include "proto/reduce.h"
+#include "proto/storing.h"
 
-enum method { METHOD_REDUCE, METHOD_INFO };
+enum method {
+    METHOD_REDUCE,
+    METHOD_ATTACH,
+    METHOD_DETACH,
+    METHOD_PUT,
+    METHOD_DESCRIBE,
+    METHOD_DROP,
+    METHOD_LIST,
+    METHOD_INFO,
+    METHOD_UNKNOWN,
+};
 
 struct request {
-    enum method method;
-    struct reduce_request reduce; /* with METHOD_REDUCE */
+    enum method method; /* set even if the request is refused */
+    union {
+        struct reduce_request reduce;
+        uint64_t buffer; /* to detach */
+        struct storing_request storing;
+    };
 };
 
 /* A whole frame of type FRAME_REQUEST, with the scanner's measures of it. */

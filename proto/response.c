@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PROTOCOL_VERSION = 1, MAX_NAME_SIZE = 128 };
+enum { PROTOCOL_VERSION = 1, MAX_NAME_SIZE = 128, SHORT_ARRAY_HEADER_SIZE = 3 };
 
 /* Every string in a head is bounded, so that a head always fits. */
 static int head_append(void *context, const char *bytes, size_t size)
@@ -15,6 +15,13 @@ static int head_append(void *context, const char *bytes, size_t size)
         return -1;
     memcpy(head->bytes + head->size, bytes, size);
     head->size += size;
+    return 0;
+}
+
+static int cursor_append(void *context, const char *bytes, size_t size)
+{
+    char **cursor = context;
+    *cursor = mempcpy(*cursor, bytes, size);
     return 0;
 }
 
@@ -42,6 +49,12 @@ static void pack_number_entry(msgpack_packer *packer, const char *key, uint64_t 
     msgpack_pack_uint64(packer, number);
 }
 
+static void pack_flag_entry(msgpack_packer *packer, const char *key, bool flag)
+{
+    pack_name(packer, key);
+    (flag ? msgpack_pack_true : msgpack_pack_false)(packer);
+}
+
 static msgpack_packer head_begin(struct response_head *head, uint64_t id)
 {
     msgpack_packer packer;
@@ -53,10 +66,16 @@ static msgpack_packer head_begin(struct response_head *head, uint64_t id)
     return packer;
 }
 
-static msgpack_packer result_begin(struct response_head *head, uint64_t id, size_t entries)
+static msgpack_packer success_begin(struct response_head *head, uint64_t id)
 {
     msgpack_packer packer = head_begin(head, id);
     msgpack_pack_nil(&packer);
+    return packer;
+}
+
+static msgpack_packer result_begin(struct response_head *head, uint64_t id, size_t entries)
+{
+    msgpack_packer packer = success_begin(head, id);
     msgpack_pack_map(&packer, entries);
     return packer;
 }
@@ -83,11 +102,11 @@ static void pack_gpu_entry(msgpack_packer *packer, const struct info_response *i
         msgpack_pack_nil(packer);
         return;
     }
-    msgpack_pack_map(packer, 3);
+    msgpack_pack_map(packer, 4);
     pack_text_entry(packer, "name", info->gpu_name);
     pack_number_entry(packer, "memory", info->gpu_memory);
-    pack_name(packer, "healthy");
-    (info->gpu_healthy ? msgpack_pack_true : msgpack_pack_false)(packer);
+    pack_flag_entry(packer, "healthy", info->gpu_healthy);
+    pack_number_entry(packer, "cached", info->gpu_cached);
 }
 
 static void pack_limits_entry(msgpack_packer *packer, const struct info_response *info)
@@ -110,38 +129,110 @@ void response_encode_info(struct response_head *head, uint64_t id, const struct 
     pack_limits_entry(&packer, info);
 }
 
+void response_encode_nil(struct response_head *head, uint64_t id)
+{
+    msgpack_packer packer = success_begin(head, id);
+    msgpack_pack_nil(&packer);
+}
+
+void response_encode_attach(struct response_head *head, uint64_t id, uint64_t buffer, uint64_t size)
+{
+    msgpack_packer packer = result_begin(head, id, 2);
+    pack_number_entry(&packer, "buffer", buffer);
+    pack_number_entry(&packer, "size", size);
+}
+
+/* Leaves room in the map for `more` keys. */
+static void pack_stored(msgpack_packer *packer, const struct entry *entry, size_t more)
+{
+    msgpack_pack_map(packer, 6 + entry->shows_uid + more);
+    pack_name(packer, "name");
+    msgpack_pack_str(packer, entry->name.size);
+    msgpack_pack_str_body(packer, entry->name.data, entry->name.size);
+    pack_text_entry(packer, "dtype", dtype_name(entry->view.dtype));
+    pack_name(packer, "shape");
+    msgpack_pack_array(packer, 2);
+    msgpack_pack_uint64(packer, entry->view.rows);
+    msgpack_pack_uint64(packer, entry->view.columns);
+    pack_number_entry(packer, "bytes", view_bytes(&entry->view));
+    pack_number_entry(packer, "generation", entry->generation);
+    pack_flag_entry(packer, "on_gpu", entry->on_gpu);
+    if (entry->shows_uid)
+        pack_number_entry(packer, "uid", entry->uid);
+}
+
+void response_encode_put(struct response_head *head, uint64_t id, const struct entry *entry)
+{
+    msgpack_packer packer = success_begin(head, id);
+    pack_stored(&packer, entry, 0);
+}
+
+void response_encode_describe(struct response_head *head, uint64_t id, const struct entry *entry, struct bytes meta)
+{
+    msgpack_packer packer = success_begin(head, id);
+    pack_stored(&packer, entry, 1);
+    pack_name(&packer, "meta");
+    if (meta.data)
+        msgpack_pack_bin(&packer, meta.size);
+    else
+        msgpack_pack_nil(&packer);
+}
+
+void response_encode_list(struct response_head *head, uint64_t id, size_t count)
+{
+    msgpack_packer packer = success_begin(head, id);
+    msgpack_pack_array(&packer, count);
+}
+
+size_t response_encode_entry(void *encoded, const struct entry *entry)
+{
+    char *cursor = encoded;
+    pack_stored(&(msgpack_packer){&cursor, cursor_append}, entry, 0);
+    return (size_t)(cursor - (char *)encoded);
+}
+
 void response_encode_reduce(struct response_head *head, uint64_t id, const struct reduce_response *response)
 {
-    msgpack_packer packer = result_begin(head, id, 5);
+    size_t optional = (response->terms > 0) + (response->generation > 0) + (response->delivery != DELIVERY_INTO);
+    msgpack_packer packer = result_begin(head, id, 4 + optional);
     pack_text_entry(&packer, "dtype", dtype_name(response->dtype));
     pack_number_entry(&packer, "length", response->length);
     pack_text_entry(&packer, "device", device_name(response->device));
     pack_text_entry(&packer, "kernel", response->kernel);
-    if (response->form == FORM_VALUES) {
+    if (response->terms > 0)
+        pack_number_entry(&packer, "terms", response->terms);
+    if (response->generation > 0)
+        pack_number_entry(&packer, "generation", response->generation);
+    if (response->delivery == DELIVERY_VALUES) {
         pack_name(&packer, "values");
         msgpack_pack_array(&packer, response->length);
-    } else {
+    } else if (response->delivery == DELIVERY_DATA) {
         pack_name(&packer, "data");
-        msgpack_pack_bin(&packer, response->length * dtype_size(response->dtype));
+        msgpack_pack_bin(&packer, response->length * response_packed_size(response));
     }
 }
 
-size_t response_result_size(enum matrix_form form, enum dtype dtype)
+static unsigned numbers_to_a_result(const struct reduce_response *response)
 {
-    return dtype_size(dtype) + (form == FORM_VALUES ? 1 : 0);
+    return response->terms > 0 ? response->terms : 1;
 }
 
-static int cursor_append(void *context, const char *bytes, size_t size)
+size_t response_packed_size(const struct reduce_response *response)
 {
-    char **cursor = context;
-    *cursor = mempcpy(*cursor, bytes, size);
-    return 0;
+    return numbers_to_a_result(response) * dtype_size(response->dtype);
+}
+
+size_t response_result_size(const struct reduce_response *response)
+{
+    size_t markers = numbers_to_a_result(response) + (response->terms > 0 ? SHORT_ARRAY_HEADER_SIZE : 0);
+    return response_packed_size(response) + (response->delivery == DELIVERY_VALUES ? markers : 0);
 }
 
 static void pack_result(msgpack_packer *packer, const void *result, enum dtype dtype)
 {
     union {
         int64_t i64;
+        uint64_t u64;
         float f32;
         double f64;
     } number;
@@ -150,16 +241,22 @@ static void pack_result(msgpack_packer *packer, const void *result, enum dtype d
         msgpack_pack_float(packer, number.f32);
     else if (dtype == DTYPE_F64)
         msgpack_pack_double(packer, number.f64);
+    else if (dtype == DTYPE_U64)
+        msgpack_pack_uint64(packer, number.u64);
     else
         msgpack_pack_int64(packer, number.i64);
 }
 
-size_t response_encode_values(void *encoded, const void *results, enum dtype dtype, uint64_t length)
+size_t response_encode_values(void *encoded, const void *results, const struct reduce_response *response)
 {
     char *cursor = encoded;
-    msgpack_packer packer;
-    msgpack_packer_init(&packer, &cursor, cursor_append);
-    for (uint64_t i = 0; i < length; i++)
-        pack_result(&packer, (const char *)results + i * dtype_size(dtype), dtype);
+    const char *next = results;
+    msgpack_packer packer = {&cursor, cursor_append};
+    for (uint64_t i = 0; i < response->length; i++) {
+        if (response->terms > 0)
+            msgpack_pack_array(&packer, response->terms);
+        for (unsigned j = 0; j < numbers_to_a_result(response); j++, next += dtype_size(response->dtype))
+            pack_result(&packer, next, response->dtype);
+    }
     return (size_t)(cursor - (char *)encoded);
 }

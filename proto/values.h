@@ -7,6 +7,7 @@
 
 union number {
     int64_t i64;
+    uint64_t u64;
     double f64;
 };
 

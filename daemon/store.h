@@ -1,0 +1,41 @@
+/* The stored matrices of all users, by uid and name. Only the loop thread touches it. */
+#ifndef RCS_DAEMON_STORE_H
+#define RCS_DAEMON_STORE_H
+
+#include "daemon/buffer.h"
+#include "daemon/snapshot.h"
+
+enum { STORE_MAX_NAMES = 1024 }; /* for each uid */
+
+/* The store lends these until it next changes. To keep the matrix for longer, retain its buffer. */
+struct stored {
+    struct snapshot snapshot; /* points into the buffer */
+    struct buffer *buffer;
+};
+
+/* All zero is an empty store. */
+struct store {
+    struct stored *matrices; /* sorted by uid, and then by name */
+    size_t count;
+    size_t capacity;
+    uint64_t last_generation;
+};
+
+void store_clear(struct store *store);
+
+/* A number above all that this daemon has given out, and all that earlier ones have unless the clock was set back. */
+uint64_t store_next_generation(struct store *store);
+
+/* Whether the user has this name already, or room for one more. If not, it sets a `busy` error. */
+bool store_admits(const struct store *store, uint32_t uid, struct bytes name, struct error *error);
+/* Adds a matrix, with a reference of the store's own. Of two with one name, the higher generation stays. */
+bool store_add(struct store *store, const struct stored *stored, struct error *error);
+void store_remove(struct store *store, const struct stored *stored);
+
+/* Lends a matrix, or sets a `not_found` error that names `key`. */
+const struct stored *store_find(const struct store *store, uint32_t uid, const char *key, struct bytes name,
+                                struct error *error);
+/* Lends a user's matrices, in the order of their names. */
+const struct stored *store_list(const struct store *store, uint32_t uid, size_t *count);
+
+#endif
