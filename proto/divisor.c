@@ -16,7 +16,9 @@ static bool counts_decode(const msgpack_object_array *counts, union number *numb
 bool divisor_decode(const struct field *field, union number *numbers, struct ending *ending, struct error *error)
 {
     struct bytes packed;
-    ending->divides = field->value != NULL;
+    if (!field->value)
+        return true;
+    ending->divides = true;
     if (field_is(field, MSGPACK_OBJECT_ARRAY)) {
         ending->divisors = (const unsigned char *)numbers;
         return counts_decode(&field->value->via.array, numbers, error);
@@ -25,7 +27,7 @@ bool divisor_decode(const struct field *field, union number *numbers, struct end
         ending->divisors = (const unsigned char *)packed.data;
         return true;
     }
-    return !field->value || object_natural(field->value, &ending->divisor)
+    return object_natural(field->value, &ending->divisor)
         || field_refuse(field, "a count, or one for each result as an array or as packed u64", error);
 }
 

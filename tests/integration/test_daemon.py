@@ -1,7 +1,6 @@
 """rcsd as a process: starting, stopping, limits, and clients that misbehave."""
 
 import contextlib
-import os
 import resource
 import select
 import signal
@@ -12,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.daemon import Daemon, environment, program
+from support.daemon import Daemon, environment, eventually, program
+from support.files import memfd
 from support.matrices import results
 from support.rpc import PATIENCE, RpcError, request
 
@@ -37,17 +37,6 @@ def assert_serves(daemon, columns=3):
 def run_rcsd(*arguments, **variables):
     command = [program("rcsd"), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, env=environment(**variables))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def descriptor_count(daemon):
-    return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
 
 
 def fits(client, size):
@@ -220,12 +209,12 @@ def test_clients_that_vanish_leave_nothing_behind(start_daemon):
     last_words = [row_sums(1, 1, 4 * MIB), row_sums(1, 1, MIB)[:-1], request(1, "reduce", EMPTY_ROWS), many_values]
     with daemon.connect() as client:
         client.call("info")
-        before = descriptor_count(daemon)
+        before = daemon.descriptor_count()
         for data in last_words * 5:
             with daemon.connect() as vanishing:
                 vanishing.send(data)
         eventually(lambda: fits(client, 61 * MIB))
-        eventually(lambda: descriptor_count(daemon) == before)
+        eventually(lambda: daemon.descriptor_count() == before)
 
 
 def test_a_client_that_does_not_read_is_not_read_from(daemon, client):
@@ -276,7 +265,7 @@ def test_stalled_transfers_time_out_and_idle_connections_do_not(start_daemon):
 def test_clients_wait_their_turn_when_descriptors_run_out(start_daemon):
     daemon = start_daemon()
     limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (descriptor_count(daemon) + 4, limits[1]))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (daemon.descriptor_count() + 4, limits[1]))
     clients = [daemon.connect() for _ in range(10)]
     eventually(lambda: "cannot accept" in daemon.log())
     for client in clients:
@@ -300,4 +289,8 @@ def test_an_idle_daemon_sleeps(start_daemon):
 
     with daemon.connect() as client:
         assert fits(client, 50_000)
+        client.put("kept", ones(1000, 1000))
+        with memfd(bytes(MIB)) as file:
+            client.reduce({"dtype": "u8", "shape": [1, MIB], "buffer": client.attach(file)}, "row")
+        client.reduce({"name": "kept"}, "row")
         eventually(is_still)

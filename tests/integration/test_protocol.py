@@ -175,9 +175,14 @@ def test_a_request_cut_short_is_an_error(client):
 def test_damaged_requests_never_stop_the_daemon(start_daemon):
     daemon = start_daemon("--max-request", "1M")
     rng = random.Random(1)
-    samples = [GOOD, {"per": "column", "rows": [0, 2], "op": "mean", "matrix": {**BYTES, "strides": [1, 2]}}]
+    samples = [
+        ("reduce", GOOD),
+        ("reduce", {"per": "column", "rows": [0, 2], "op": "mean", "matrix": {**BYTES, "strides": [1, 2]}}),
+        ("reduce", {"per": "row", "matrix": {"name": "a"}, "result": "f64", "divisor": [1, 2], "columns": [1, 3]}),
+        ("put", {"name": "a", "matrix": {**BYTES, "strides": [1, 2]}, "meta": "b"}),
+    ]
     for _ in range(1500):
-        data = bytearray(request(7, "reduce", rng.choice(samples)))
+        data = bytearray(request(7, *rng.choice(samples)))
         for _ in range(rng.randint(1, 3)):
             data[rng.randrange(len(data))] = rng.randrange(256)
         with daemon.connect() as client:

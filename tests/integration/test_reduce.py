@@ -1,7 +1,6 @@
 """Results from the real daemon, on each device, bit for bit."""
 
 import math
-import zlib
 from fractions import Fraction
 
 import numpy as np
@@ -16,12 +15,6 @@ GPU_KERNELS = {"warp-per-row", "block-per-row", "blocks-per-row", "thread-per-co
 SHAPES = [(0, 0), (0, 3), (3, 0), (1, 1), (1, 257), (257, 1), (2, 3), (33, 31), (65, 129), (3, 5003), (301, 7)]
 
 per_axis = pytest.mark.parametrize("per", ["row", "column"])
-
-
-@pytest.fixture
-def rng(request):
-    """Seeded by the test's name, so that a failure repeats."""
-    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 @pytest.mark.parametrize(

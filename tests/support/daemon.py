@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from support.rpc import PATIENCE, Client
@@ -25,6 +26,13 @@ def environment(**variables):
     """This process's environment, less whatever could lead a program to a socket that is not the test's own."""
     kept = {name: value for name, value in os.environ.items() if name not in _AMBIENT}
     return kept | {name: str(value) for name, value in variables.items()}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 class Daemon:
@@ -72,6 +80,15 @@ class Daemon:
 
     def log(self):
         return self._log.read_text(errors="replace")
+
+    def descriptor_count(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def mapped_memfds(self):
+        """The lines of its memory map that show a test's memfd or a stored matrix."""
+        return [
+            line for line in Path(f"/proc/{self.process.pid}/maps").read_text().splitlines() if "memfd:rcs-" in line
+        ]
 
     def stop(self):
         """Sends SIGTERM and returns the exit status."""

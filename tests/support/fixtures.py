@@ -3,8 +3,10 @@
 import contextlib
 import os
 import tempfile
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support.daemon import Daemon
@@ -43,9 +45,15 @@ def device(request):
 
 
 @pytest.fixture
-def device_client(request, device):
-    """A connection to the shared daemon that has `device`."""
-    with request.getfixturevalue("gpu_daemon" if device == "gpu" else "daemon").connect() as connection:
+def device_daemon(request, device):
+    """The shared daemon that has `device`."""
+    return request.getfixturevalue("gpu_daemon" if device == "gpu" else "daemon")
+
+
+@pytest.fixture
+def device_client(device_daemon):
+    """A connection to `device_daemon`."""
+    with device_daemon.connect() as connection:
         yield connection
 
 
@@ -54,6 +62,12 @@ def start_daemon():
     """Starts daemons of the test's own on the CPU, from Daemon's arguments, and stops them afterwards."""
     with contextlib.ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(Daemon("--device", "cpu", *arguments, **options))
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name, so that a failure repeats."""
+    return np.random.default_rng(zlib.crc32(request.node.name.encode()))
 
 
 @pytest.fixture

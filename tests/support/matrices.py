@@ -29,6 +29,12 @@ def inline(array, dtype=None):
     return {"dtype": dtype or dtype_of(array), "shape": list(array.shape), "data": array.tobytes()}
 
 
+def in_buffer(array, buffer, offset=0):
+    """The `matrix` parameter for a 2-D array that lies in a buffer as it does in memory."""
+    strides = [stride // array.itemsize for stride in array.strides]
+    return {"dtype": dtype_of(array), "shape": array.shape, "strides": strides, "buffer": buffer, "offset": offset}
+
+
 def results(response):
     """The `data` of a response, as an array."""
     array = np.frombuffer(response["data"], STORAGE[response["dtype"]])

@@ -116,6 +116,15 @@ def assert_same_bits(actual, expected):
     assert len(wrong) == 0, f"{len(wrong)} differ; result {wrong[0]} is {actual[wrong[0]]}, not {expected[wrong[0]]}"
 
 
+def assert_reduces(client, matrix, array, per, **params):
+    """Has the daemon sum a window of `matrix`, which stands for `array`, and compares every bit."""
+    response = client.reduce(matrix, per, **params)
+    window = array[slice(*params.get("rows", [None])), slice(*params.get("columns", [None]))]
+    assert_same_bits(results(response), reduce(window, per))
+    if params.get("device", "auto") != "auto" and window.size > 0:
+        assert response["device"] == params["device"]
+
+
 def check(client, array, per, *, device="auto", dtype=None, **options):
     """Has the daemon reduce `array`, compares every bit, and returns the response. `options` are those of reduce()."""
     response = client.reduce(inline(array, dtype), per, device=device, **options)

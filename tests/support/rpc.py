@@ -1,5 +1,6 @@
 """A small MessagePack-RPC client that shares no code with librcs-client."""
 
+import contextlib
 import socket
 
 import msgpack
@@ -14,6 +15,17 @@ class RpcError(Exception):
     def __init__(self, text):
         super().__init__(text)
         self.code, _, self.message = text.partition(": ")
+
+
+@contextlib.contextmanager
+def refused(code, words=""):
+    """Expects an error response with `words` in its message."""
+    try:
+        yield
+    except RpcError as error:
+        assert error.code == code and words in error.message, error
+    else:
+        raise AssertionError(f"expected {code}")
 
 
 def request(request_id, method, params=None):
@@ -44,8 +56,10 @@ class Client:
     def close(self):
         self.socket.close()
 
-    def send(self, data):
-        self.socket.sendall(data)
+    def send(self, data, descriptors=()):
+        sent = socket.send_fds(self.socket, [data], descriptors) if descriptors else 0
+        if sent < len(data):
+            self.socket.sendall(memoryview(data)[sent:])
 
     def receive(self):
         """The next response as (id, error, result), or None once the daemon has closed the connection."""
@@ -61,9 +75,9 @@ class Client:
         assert kind == 1
         return request_id, error, result
 
-    def call(self, method, params=None):
+    def call(self, method, params=None, descriptors=()):
         self._last_id += 1
-        self.send(request(self._last_id, method, params))
+        self.send(request(self._last_id, method, params), descriptors)
         request_id, error, result = self.receive()
         assert request_id == self._last_id
         if error is not None:
@@ -73,3 +87,10 @@ class Client:
 
     def reduce(self, matrix, per, **params):
         return self.call("reduce", {"matrix": matrix, "per": per, **params})
+
+    def attach(self, file):
+        """Attaches an open file, and returns the buffer's id."""
+        return self.call("attach", descriptors=[file.fileno()])["buffer"]
+
+    def put(self, name, matrix, **params):
+        return self.call("put", {"name": name, "matrix": matrix, **params})

@@ -43,6 +43,13 @@ START_TEST(sizes_are_in_powers_of_1024)
 }
 END_TEST
 
+START_TEST(gpu_memory_may_be_zero)
+{
+    ck_assert_int_eq(parse("--gpu-memory=0"), OPTIONS_RUN);
+    ck_assert_uint_eq(options.gpu_memory, 0);
+}
+END_TEST
+
 static const char *const wrong[] = {
     "--max-memory=",
     "--max-memory=0",
@@ -106,6 +113,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("parsing");
     tcase_add_test(tests, defaults_allow_a_gibibyte_request_and_half_the_memory);
     tcase_add_loop_test(tests, sizes_are_in_powers_of_1024, 0, sizeof sizes / sizeof *sizes);
+    tcase_add_test(tests, gpu_memory_may_be_zero);
     tcase_add_loop_test(tests, wrong_values_are_refused, 0, sizeof wrong / sizeof *wrong);
     tcase_add_test(tests, the_lowest_cgroup_limit_counts);
     suite_add_tcase(suite, tests);

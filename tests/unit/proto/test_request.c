@@ -24,6 +24,15 @@ static void forget(void)
     scratch = NULL;
 }
 
+/* Every buffer has 100 bytes, and every name is that of a 4 x 5 matrix of f32. */
+static bool reduce_resolve(void)
+{
+    const struct operand *matrix = &request.reduce.matrix;
+    struct view view = matrix->form == FORM_NAME ? view_packed(NULL, DTYPE_F32, 4, 5) : matrix->view;
+    return (matrix->form != FORM_BUFFER || operand_fits(matrix, 100, &error))
+        && reduce_bind(&request.reduce, &view, &error);
+}
+
 static bool decode(const char *text)
 {
     struct frame_scanner scanner;
@@ -33,7 +42,8 @@ static bool decode(const char *text)
     frame_start(&scanner, (struct frame_limits){1 << 20, 1 << 20});
     ck_assert_int_eq(frame_scan(&scanner, frame.data, frame.size, &used), FRAME_COMPLETE);
     scratch = malloc(request_scratch_size(scanner.elements));
-    return request_decode(&(struct request_frame){frame.data, used, scanner.elements}, scratch, &request, &error);
+    return request_decode(&(struct request_frame){frame.data, used, scanner.elements}, scratch, &request, &error)
+        && (request.method != METHOD_REDUCE || reduce_resolve());
 }
 
 static const char *const accepted[] = {
@@ -41,7 +51,21 @@ static const char *const accepted[] = {
     "[0 1 info [{}]]",
     "[0 1 info [[]]]",
     WITH("op nil future nil"),
+    "[0 1 attach []]",
+    "[0 1 detach [{buffer 3.0}]]",
+    "[0 1 put [{name a meta #0 matrix {name b}}]]",
+    "[0 1 describe [{name \xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80}]]",
+    "[0 1 drop [{name a uid 0xffffffff}]]",
+    "[0 1 list []]",
     WITH("result i64"),
+    WITH("result u64 into {buffer 1}"),
+    WITH("result terms"),
+    WITH("result f32 divisor 0"),
+    WITH("op mean divisor #16"),
+    WITH("op mean rows [1 2] divisor [7.0]"),
+    REDUCE("per column matrix {name a} columns [0 5] divisor #40"),
+    ROWS_OF("dtype u16 shape [7 7] buffer 1 offset 2"),
+    ROWS_OF("dtype u16 shape [0 7] buffer 1 offset 100"),
     WITH("op mean result f32 skip_nan true device gpu"),
     WITH("rows [2 2] columns [0.0 3.0]"),
     WITH("op min rows [0 0] columns [0 0]"),
@@ -64,6 +88,42 @@ static const char *const refused[][2] = {
     {"[0 1 info [{} {}]]", "params is an array of length 2"},
     {"[0 1 info [nil]]", "params[0] is nil"},
     {"[0 1 info [{a 1}]]", "unknown key \"a\"; expected no keys"},
+    {"[0 1 attach [{size 1}]]", "unknown key \"size\""},
+    {"[0 1 detach []]", "buffer is missing"},
+    {"[0 1 put [{name a}]]", "matrix is missing"},
+    {"[0 1 put [{name a meta 5 matrix {name b}}]]", "meta is 5"},
+    {"[0 1 describe [{name a uid 0}]]", "unknown key \"uid\""},
+    {"[0 1 list [{uid 0x100000000}]]", "uid is 4294967296"},
+    {"[0 1 drop [{name #0}]]", "name is \"\""},
+    {"[0 1 drop [{name #1}]]", "name is \"\\x00\""},
+    {"[0 1 drop [{name \x7f}]]", "without control characters"},
+    {"[0 1 drop [{name \xc2\x9b}]]", "without control characters"},
+    {"[0 1 drop [{name \x80}]]", "UTF-8"},
+    {"[0 1 drop [{name \xe2\x82}]]", "UTF-8"},
+    {"[0 1 drop [{name \xe2\x82z}]]", "UTF-8"},
+    {"[0 1 drop [{name \xc1\x81}]]", "UTF-8"},
+    {"[0 1 drop [{name \xed\xa0\x80}]]", "UTF-8"},
+    {"[0 1 drop [{name \xf4\x90\x80\x80}]]", "UTF-8"},
+    {WITH("into 1"), "into is 1"},
+    {WITH("into {offset 1}"), "into.buffer is missing"},
+    {WITH("into {buffer 1 offset -1}"), "into.offset is -1"},
+    {WITH("into {buffer 1} result terms"), "into cannot go with result terms"},
+    {WITH("op mean result terms"), "result is \"terms\""},
+    {WITH("divisor 2"), "divisor cannot go with a result of i64"},
+    {WITH("divisor 2 result terms"), "divisor cannot go with a result of terms"},
+    {WITH("divisor 2 op max"), "divisor cannot go with op max"},
+    {WITH("op mean divisor 0.5"), "divisor is 0.5"},
+    {WITH("op mean divisor [1 -2]"), "divisor[1] is -2"},
+    {WITH("op mean divisor [1]"), "divisor has 1 counts"},
+    {WITH("op mean divisor #17"), "divisor has 17 bytes"},
+    {REDUCE("per row matrix {name a} rows [0 5]"), "expected start <= stop <= 4"},
+    {ROWS_OF("name a dtype u8"), "matrix.dtype cannot go with matrix.name"},
+    {ROWS_OF("dtype u8 shape [1 1] data #1 offset 0"), "matrix.offset cannot go with matrix.data"},
+    {ROWS_OF("dtype u8 shape [1 1] data #1 buffer 1"), "matrix.data cannot go with matrix.buffer"},
+    {ROWS_OF("dtype u16 shape [7 7] buffer 1 offset 3"), "needs 98 from matrix.offset 3"},
+    {ROWS_OF("dtype u8 shape [0 0] buffer 1 offset 101"), "matrix.buffer has 100 bytes"},
+    {ROWS_OF("dtype u8 shape [1 2] buffer 1 offset 0xffffffffffffffff"), "matrix.buffer has 100 bytes"},
+    {ROWS_OF("dtype u8 shape [0x100000000 0x100000000] buffer 1"), "past 2^64"},
     {REDUCE("per row"), "matrix is missing"},
     {REDUCE("per row matrix [[1]]"), "matrix is an array"},
     {WITH("per row"), "per is given twice"},
@@ -143,6 +203,23 @@ START_TEST(values_are_i64_until_one_is_not)
 }
 END_TEST
 
+START_TEST(divisors_leave_values_alone)
+{
+    ck_assert(decode(REDUCE("per row op mean divisor [8 9] matrix {values [[1] [2]]}")));
+    ck_assert_mem_eq(reduction->view.data, ((int64_t[]){1, 2}), 16);
+    ck_assert_mem_eq(request.reduce.ending.divisors, ((uint64_t[]){8, 9}), 16);
+}
+END_TEST
+
+START_TEST(a_refused_request_keeps_its_method)
+{
+    ck_assert(!decode("[0 1 attach 5]"));
+    ck_assert_int_eq(request.method, METHOD_ATTACH);
+    ck_assert(!decode("[0 1 append []]"));
+    ck_assert_int_eq(request.method, METHOD_UNKNOWN);
+}
+END_TEST
+
 static bool overlaps_by_counting(int rows, int columns, int row_stride, int column_stride)
 {
     int visits[64] = {0};
@@ -178,6 +255,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, defaults_are_a_plain_sum_on_any_device);
     tcase_add_test(tests, a_column_window_is_a_transposed_view_into_the_frame);
     tcase_add_test(tests, values_are_i64_until_one_is_not);
+    tcase_add_test(tests, divisors_leave_values_alone);
+    tcase_add_test(tests, a_refused_request_keeps_its_method);
     tcase_add_loop_test(tests, strides_are_refused_exactly_when_elements_overlap, 0, 16);
     suite_add_tcase(suite, tests);
     return suite;

@@ -32,7 +32,7 @@ END_TEST
 
 START_TEST(packed_results_complete_their_head)
 {
-    response_encode_reduce(&head, 9, &(struct reduce_response){FORM_DATA, DTYPE_U16, 2, DEVICE_GPU, "k"});
+    response_encode_reduce(&head, 9, &(struct reduce_response){DELIVERY_DATA, DTYPE_U16, 2, DEVICE_GPU, "k", 0, 0});
     memcpy(head.bytes + head.size, "wxyz", 4);
     head.size += 4;
     ck_assert_str_eq(head_text(),
@@ -44,11 +44,29 @@ END_TEST
 START_TEST(values_complete_their_head_within_the_bound)
 {
     const int64_t results[] = {INT64_MIN, INT64_MAX};
-    response_encode_reduce(&head, 9, &(struct reduce_response){FORM_VALUES, DTYPE_I64, 2, DEVICE_CPU, "k"});
-    size_t size = response_encode_values(head.bytes + head.size, results, DTYPE_I64, 2);
-    ck_assert_uint_eq(size, 2 * response_result_size(FORM_VALUES, DTYPE_I64));
+    const struct reduce_response response = {DELIVERY_VALUES, DTYPE_I64, 2, DEVICE_CPU, "k", 0, 0};
+    response_encode_reduce(&head, 9, &response);
+    size_t size = response_encode_values(head.bytes + head.size, results, &response);
+    ck_assert_uint_eq(size, 2 * response_result_size(&response));
     head.size += size;
     ck_assert_ptr_nonnull(strstr(head_text(), "\"values\"=>[-9223372036854775808, 9223372036854775807]}]"));
+}
+END_TEST
+
+START_TEST(the_most_terms_stay_within_the_bound)
+{
+    const double terms[MOST_TERMS] = {0.1};
+    const struct reduce_response response = {DELIVERY_VALUES, DTYPE_F64, 1, DEVICE_CPU, "k", MOST_TERMS, 0};
+    ck_assert_uint_le(response_encode_values(head.bytes, terms, &response), response_result_size(&response));
+}
+END_TEST
+
+START_TEST(the_longest_entry_stays_within_the_bound)
+{
+    const char name[FIELD_MAX_NAME] = "";
+    const struct view view = view_packed(NULL, DTYPE_BOOL, UINT64_MAX, UINT64_MAX - UINT32_MAX);
+    const struct entry entry = {{name, sizeof name}, view, UINT64_MAX, true, true, UINT32_MAX};
+    ck_assert_uint_le(response_encode_entry(head.bytes, &entry), RESPONSE_MAX_ENTRY_BYTES);
 }
 END_TEST
 
@@ -57,10 +75,11 @@ START_TEST(info_fits_whatever_the_gpu_is_called)
     char name[2000] = "";
     memset(name, 'x', sizeof name - 1);
     struct limit limit = {"most", 5};
-    response_encode_info(&head, 9, &(struct info_response){4, "avx2", name, 80, true, &limit, 1});
+    response_encode_info(&head, 9, &(struct info_response){4, "avx2", name, 80, true, &limit, 1, 7});
     const char *text = head_text();
     ck_assert_ptr_nonnull(strstr(text, "\"cpu\"=>{\"threads\"=>4, \"simd\"=>\"avx2\"}, \"gpu\"=>{\"name\"=>\"xxx"));
-    ck_assert_ptr_nonnull(strstr(text, "\"memory\"=>80, \"healthy\"=>true}, \"limits\"=>{\"most\"=>5}}]"));
+    ck_assert_ptr_nonnull(
+        strstr(text, "\"memory\"=>80, \"healthy\"=>true, \"cached\"=>7}, \"limits\"=>{\"most\"=>5}}]"));
 }
 END_TEST
 
@@ -71,6 +90,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_error_is_one_string);
     tcase_add_test(tests, packed_results_complete_their_head);
     tcase_add_test(tests, values_complete_their_head_within_the_bound);
+    tcase_add_test(tests, the_most_terms_stay_within_the_bound);
+    tcase_add_test(tests, the_longest_entry_stays_within_the_bound);
     tcase_add_test(tests, info_fits_whatever_the_gpu_is_called);
     suite_add_tcase(suite, tests);
     return suite;

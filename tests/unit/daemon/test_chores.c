@@ -1,0 +1,57 @@
+#include "daemon/chores.h"
+#include "tests/support/suite.h"
+
+#include <semaphore.h>
+
+enum { LONG_CHORES = 20 };
+
+static sem_t permits;
+static unsigned finished;
+
+static void permit_await(void *context)
+{
+    (void)context;
+    sem_wait(&permits);
+}
+
+static void permits_give(void *context)
+{
+    (void)context;
+    for (int i = 0; i < LONG_CHORES; i++)
+        sem_post(&permits);
+}
+
+static void finish_count(void *context)
+{
+    (void)context;
+    finished++;
+}
+
+START_TEST(a_short_chore_overtakes_any_number_of_long_ones)
+{
+    uv_loop_t loop;
+    struct chores chores;
+    struct chore long_ones[LONG_CHORES];
+    ck_assert(uv_loop_init(&loop) == 0 && sem_init(&permits, 0, 0) == 0);
+    chores_init(&chores, &loop);
+    for (int i = 0; i < LONG_CHORES; i++) {
+        long_ones[i] = (struct chore){.run = permit_await, .finish = finish_count, .is_long = true};
+        chores_submit(&chores, &long_ones[i]);
+    }
+    struct chore short_one = {.run = permits_give, .finish = finish_count};
+    chores_submit(&chores, &short_one);
+    chores_await(&chores);
+    ck_assert_uint_eq(finished, LONG_CHORES + 1);
+    ck_assert_int_eq(uv_loop_close(&loop), 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("chores");
+    TCase *tests = tcase_create("turns");
+    tcase_set_timeout(tests, 60);
+    tcase_add_test(tests, a_short_chore_overtakes_any_number_of_long_ones);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
