@@ -12,3 +12,5 @@ if(RCS_HAVE_CUDA)
     add_library(rcs-bench-gpu SHARED gpu_bench.cu)
     target_link_libraries(rcs-bench-gpu PRIVATE rcs-kernels)
 endif()
+
+add_subdirectory(paths)
