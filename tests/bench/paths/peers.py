@@ -1,6 +1,5 @@
 """NumPy and PyTorch in this process. Each sums memory that it allocated itself, into the types that we return."""
 
-import os
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,8 +31,6 @@ class TorchPeer:
     """Its copies of `data`, an array of bytes, are made when they are first needed."""
 
     def __init__(self, data: np.ndarray) -> None:
-        # LLVM's and Intel's OpenMP spin for 200 ms after a call. This is still far longer than a batch's gaps.
-        os.environ.setdefault("KMP_BLOCKTIME", "5")
         import torch
 
         self.torch = torch
