@@ -18,23 +18,29 @@
 /* A group's entry lists its members, and some groups have thousands. */
 enum { GROUP_ENTRY_SIZE = 1 << 20 };
 
-/* These two return 0 or an errno. */
-static int connect_address(int fd, const struct sockaddr_un *address)
+/* These two return 0 or an errno. Connecting waits while the daemon's backlog is full, and then gives EAGAIN. */
+static int connect_address(int fd, const struct sockaddr_un *address, moment deadline)
 {
-    while (connect(fd, (const struct sockaddr *)address, sizeof *address) != 0) {
+    for (;;) {
+        struct timeval patience = clock_socket_timeout(clock_ms_until(deadline));
+        if (deadline != NEVER && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) != 0)
+            return errno;
+        if (connect(fd, (const struct sockaddr *)address, sizeof *address) == 0 || errno == EISCONN)
+            return 0;
         if (errno != EINTR)
-            return errno == EISCONN ? 0 : errno;
+            return errno;
+        if (clock_ms_until(deadline) == 0)
+            return EAGAIN;
     }
-    return 0;
 }
 
-static int connect_path(int fd, const char *path)
+static int connect_path(int fd, const char *path, moment deadline)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strlen(path);
     if (length > 0 && length < sizeof address.sun_path) {
         memcpy(address.sun_path, path, length);
-        return connect_address(fd, &address);
+        return connect_address(fd, &address, deadline);
     }
 
     /* An address holds 107 bytes, so a longer path is reached through a descriptor. */
@@ -42,7 +48,7 @@ static int connect_path(int fd, const char *path)
     if (place < 0)
         return errno;
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", place);
-    int error = connect_address(fd, &address);
+    int error = connect_address(fd, &address, deadline);
     close(place);
     return error;
 }
@@ -96,15 +102,17 @@ static rcs_status fail_connect(const char *path, int error, struct failure *fail
     const char *reason = strerror_r(error, words, sizeof words);
     if (error == EACCES || error == EPERM)
         return fail_denied(path, failure);
+    if (error == EAGAIN)
+        return fail(failure, RCS_TIMEOUT, "the rcsd at %s did not accept the connection in time", path);
     if (error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS)
         return fail(failure, RCS_NO_RESOURCES, "cannot connect to %s: %s", path, reason);
     return fail(failure, RCS_NO_DAEMON, "no rcsd answers at %s (%s); start one, or name its socket", path, reason);
 }
 
-static rcs_status connect_to(const char *path, int *fd, struct failure *failure)
+static rcs_status connect_to(const char *path, moment deadline, int *fd, struct failure *failure)
 {
     *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int error = *fd < 0 ? errno : connect_path(*fd, path);
+    int error = *fd < 0 ? errno : connect_path(*fd, path, deadline);
     if (error == 0)
         return RCS_OK;
     if (*fd >= 0)
@@ -119,21 +127,21 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-rcs_status endpoint_connect(const char *path, int *fd, struct failure *failure)
+rcs_status endpoint_connect(const char *path, moment deadline, int *fd, struct failure *failure)
 {
     if (!path)
         path = variable("RCS_SOCKET");
     const char *runtime = variable("XDG_RUNTIME_DIR");
     if (path || !runtime)
-        return connect_to(path ? path : SYSTEM_SOCKET, fd, failure);
+        return connect_to(path ? path : SYSTEM_SOCKET, deadline, fd, failure);
 
     char own[PATH_MAX];
     struct stat status;
     snprintf(own, sizeof own, "%s/rcsd.sock", runtime);
     if (stat(own, &status) == 0)
-        return connect_to(own, fd, failure);
+        return connect_to(own, deadline, fd, failure);
     if (stat(SYSTEM_SOCKET, &status) == 0 || errno == EACCES)
-        return connect_to(SYSTEM_SOCKET, fd, failure);
+        return connect_to(SYSTEM_SOCKET, deadline, fd, failure);
     *fd = -1;
     return fail(failure, RCS_NO_DAEMON, "no rcsd answers at %s or " SYSTEM_SOCKET "; start one, or name its socket",
                 own);

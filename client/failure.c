@@ -2,8 +2,11 @@
 
 #include "proto/error.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct failure *failure_of_thread(void)
 {
@@ -23,6 +26,12 @@ void failure_set(struct failure *failure, const char *format, ...)
     }
 }
 
+rcs_status failure_from_system(struct failure *failure, rcs_status status, const char *what, int error)
+{
+    char words[128];
+    return fail(failure, status, "%s: %s", what, strerror_r(error, words, sizeof words));
+}
+
 rcs_status failure_from_daemon(struct failure *failure, const char *text, size_t length)
 {
     static const rcs_status statuses[] = {
@@ -34,4 +43,19 @@ rcs_status failure_from_daemon(struct failure *failure, const char *text, size_t
     struct error error;
     error_parse(&error, text, length);
     return fail(failure, statuses[error.code], "%s", error.text);
+}
+
+void failure_shift_index(struct failure *failure, uint64_t first)
+{
+    struct failure old = *failure;
+    const char *words = strstr(old.text, "sum of row ");
+    if (!words)
+        words = strstr(old.text, "sum of column ");
+    if (!words)
+        return;
+    const char *digits = strchr(words + strlen("sum of "), ' ') + 1;
+    char *rest;
+    uint64_t index = strtoull(digits, &rest, 10);
+    if (rest > digits)
+        failure_set(failure, "%.*s%" PRIu64 "%s", (int)(digits - old.text), old.text, first + index, rest);
 }

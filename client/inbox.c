@@ -8,18 +8,21 @@ enum {
     KEPT_CAPACITY = 16 * 1024 * 1024, /* fresh memory is slow to fill, so this much stays for the next frame */
 };
 
-void inbox_next(struct inbox *inbox, struct frame_limits limits)
+void inbox_next(struct inbox *inbox)
 {
-    inbox->size -= inbox->scanner.size;
-    if (inbox->size > 0)
-        memmove(inbox->bytes, inbox->bytes + inbox->scanner.size, inbox->size);
-    else if (inbox->capacity > KEPT_CAPACITY)
+    inbox->start += inbox->scanner.size;
+    inbox->scanner.size = 0;
+    if (inbox->start == inbox->size && inbox->capacity > KEPT_CAPACITY)
         inbox_clear(inbox);
-    frame_start(&inbox->scanner, limits);
 }
 
 unsigned char *inbox_room(struct inbox *inbox, size_t *room)
 {
+    if (inbox->start > 0) {
+        inbox->size -= inbox->start;
+        memmove(inbox->bytes, inbox->bytes + inbox->start, inbox->size);
+        inbox->start = 0;
+    }
     if (inbox->size == inbox->capacity) {
         size_t capacity = inbox->capacity ? 2 * inbox->capacity : FIRST_CAPACITY;
         unsigned char *bytes = realloc(inbox->bytes, capacity);
@@ -32,12 +35,14 @@ unsigned char *inbox_room(struct inbox *inbox, size_t *room)
     return inbox->bytes + inbox->size;
 }
 
-enum frame_status inbox_scan(struct inbox *inbox)
+enum frame_status inbox_scan(struct inbox *inbox, struct frame_limits limits)
 {
-    size_t scanned = inbox->scanner.size;
+    size_t scanned = inbox->start + inbox->scanner.size;
     size_t used;
     if (scanned == inbox->size)
         return FRAME_PARTIAL;
+    if (inbox->scanner.size == 0)
+        frame_start(&inbox->scanner, limits);
     return frame_scan(&inbox->scanner, inbox->bytes + scanned, inbox->size - scanned, &used);
 }
 

@@ -6,20 +6,24 @@
 
 /* All zeros is an empty inbox. */
 struct inbox {
-    unsigned char *bytes; /* the current frame starts here */
+    unsigned char *bytes;
+    size_t start; /* of the current frame */
     size_t size;
     size_t capacity;
     struct frame_scanner scanner;
 };
 
-/* Drops the current frame, if there is one, and expects the next. */
-void inbox_next(struct inbox *inbox, struct frame_limits limits);
+/* Drops the current frame, which is complete. */
+void inbox_next(struct inbox *inbox);
 
 /* Where more bytes can go, and how many. NULL if memory is short. Add what was written to `size`. */
 unsigned char *inbox_room(struct inbox *inbox, size_t *room);
 
-/* Scans what is new. Once it is FRAME_COMPLETE, the frame is the first `scanner.size` bytes. */
-enum frame_status inbox_scan(struct inbox *inbox);
+/*
+ * Scans what is new. A frame is held to the limits given with its first byte. Once it is FRAME_COMPLETE, it is the
+ * `scanner.size` bytes from `start` on.
+ */
+enum frame_status inbox_scan(struct inbox *inbox, struct frame_limits limits);
 
 /* Frees the memory and leaves an empty inbox. */
 void inbox_clear(struct inbox *inbox);

@@ -1,5 +1,5 @@
 /* Flattens a result into keys and values, so that what a later daemon adds reaches callers with no new function. */
-#include "client/connection.h"
+#include "client/client.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -113,24 +113,22 @@ static rcs_report *report_create(const msgpack_object *result)
     return NULL;
 }
 
+static rcs_status take_report(void *context, const msgpack_object *result, struct failure *failure)
+{
+    rcs_report **report = context;
+    if (result->type != MSGPACK_OBJECT_MAP)
+        return fail_response(failure, "to info is not a map");
+    *report = report_create(result);
+    return *report ? RCS_OK : fail_memory(failure);
+}
+
 rcs_status rcs_info(rcs_client *client, rcs_report **report)
 {
     if (report)
         *report = NULL;
     if (!client || !report)
-        return fail(client ? &client->failure : failure_of_thread(), RCS_BAD_REQUEST, "bad_request: %s is NULL",
-                    client ? "report" : "client");
-
-    struct exchange exchange = {.id = connection_next_id(client)};
-    msgpack_object result;
-    call_encode_plain(&exchange.head, exchange.id, "info");
-    rcs_status status = connection_exchange(client, &exchange, &result);
-    if (status != RCS_OK)
-        return status;
-    if (result.type != MSGPACK_OBJECT_MAP)
-        return connection_reject(client, "to info is not a map");
-    *report = report_create(&result);
-    return *report ? RCS_OK : fail(&client->failure, RCS_NO_RESOURCES, "out of memory");
+        return fail_null(client, "report");
+    return client_ask(client, "info", (struct call_params){0}, take_report, report);
 }
 
 void rcs_report_destroy(rcs_report *report)

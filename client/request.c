@@ -3,10 +3,11 @@
 #include "client/types.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void request_init(rcs_request *request)
 {
-    *request = (rcs_request){.matrix.dtype = RCS_DTYPE_NONE, .result = RCS_DTYPE_NONE};
+    *request = (rcs_request){.matrix.dtype = RCS_DTYPE_NONE, .result = RCS_DTYPE_NONE, .answer = NO_ANSWER};
 }
 
 rcs_request *rcs_request_create(void)
@@ -25,11 +26,44 @@ void rcs_request_destroy(rcs_request *request)
 void rcs_request_set_matrix(rcs_request *request, rcs_dtype dtype, const void *data, size_t rows, size_t columns)
 {
     request->matrix = (struct request_matrix){.dtype = dtype, .data = data, .rows = rows, .columns = columns};
-    rcs_request_set_strides(request, columns, 1);
+}
+
+void rcs_request_set_buffer(rcs_request *request, rcs_dtype dtype, rcs_buffer *buffer, uint64_t offset, size_t rows,
+                            size_t columns)
+{
+    rcs_request_set_matrix(request, dtype, NULL, rows, columns);
+    request->matrix.form = CALL_BUFFER;
+    request->matrix.buffer = buffer;
+    request->matrix.offset = offset;
+}
+
+void rcs_request_set_name(rcs_request *request, const char *name)
+{
+    size_t length = name ? strnlen(name, sizeof request->name - 1) : 0;
+    request->matrix = (struct request_matrix){.form = CALL_NAME, .dtype = RCS_DTYPE_NONE};
+    memcpy(request->name, name ? name : "", length);
+    request->name[length] = '\0';
+}
+
+void request_describe(rcs_request *request, const rcs_stored *stored)
+{
+    request->matrix.dtype = rcs_stored_dtype(stored);
+    request->matrix.rows = rcs_stored_rows(stored);
+    request->matrix.columns = rcs_stored_columns(stored);
+    request->matrix.generation = rcs_stored_generation(stored);
+    request->matrix.is_described = true;
+}
+
+void rcs_request_set_stored(rcs_request *request, const rcs_stored *stored)
+{
+    rcs_request_set_name(request, stored ? rcs_stored_name(stored) : NULL);
+    if (stored)
+        request_describe(request, stored);
 }
 
 void rcs_request_set_strides(rcs_request *request, size_t row_stride, size_t column_stride)
 {
+    request->matrix.has_strides = true;
     request->matrix.row_stride = row_stride;
     request->matrix.column_stride = column_stride;
 }
@@ -69,8 +103,35 @@ void rcs_request_set_device(rcs_request *request, rcs_device device)
     request->device = device;
 }
 
+void rcs_request_set_terms(rcs_request *request, int terms)
+{
+    request->terms = terms != 0;
+}
+
+void rcs_request_set_divisor(rcs_request *request, uint64_t divisor)
+{
+    request->division = (struct call_division){.is_set = true, .divisor = divisor};
+}
+
+void rcs_request_set_divisors(rcs_request *request, const uint64_t *divisors, size_t count)
+{
+    request->division = (struct call_division){.is_set = divisors != NULL, .divisors = divisors, .count = count};
+}
+
+void rcs_request_set_context(rcs_request *request, void *context)
+{
+    request->context = context;
+}
+
+void *rcs_request_context(const rcs_request *request)
+{
+    return request->context;
+}
+
 rcs_dtype rcs_request_result_dtype(const rcs_request *request)
 {
+    if (request->terms)
+        return RCS_F64;
     if (request->result != RCS_DTYPE_NONE)
         return dtype_is_known(request->result) ? request->result : RCS_DTYPE_NONE;
     if (!dtype_is_known(request->matrix.dtype) || !op_is_known(request->op))
@@ -91,10 +152,30 @@ size_t rcs_request_result_length(const rcs_request *request)
 
 rcs_device rcs_request_answer_device(const rcs_request *request)
 {
-    return request->answer_device;
+    return request->answer.device;
 }
 
 const char *rcs_request_answer_kernel(const rcs_request *request)
 {
-    return request->answer_kernel;
+    return request->answer.kernel;
+}
+
+rcs_dtype rcs_request_answer_dtype(const rcs_request *request)
+{
+    return request->answer.dtype;
+}
+
+size_t rcs_request_answer_length(const rcs_request *request)
+{
+    return request->answer.length;
+}
+
+size_t rcs_request_answer_terms(const rcs_request *request)
+{
+    return request->answer.terms;
+}
+
+uint64_t rcs_request_answer_generation(const rcs_request *request)
+{
+    return request->answer.generation;
 }

@@ -7,28 +7,52 @@
 #include <rcs/client.h>
 
 struct request_matrix {
-    rcs_dtype dtype; /* RCS_DTYPE_NONE until it is set */
-    const void *data;
+    enum call_form form;
+    rcs_dtype dtype; /* RCS_DTYPE_NONE until it is set, and for a name without a description */
     size_t rows;
     size_t columns;
+    bool has_strides;
     size_t row_stride;
     size_t column_stride;
     struct call_window row_window;
     struct call_window column_window;
+
+    const void *data;
+    rcs_buffer *buffer;
+    uint64_t offset;
+    bool is_described;
+    uint64_t generation;
 };
+
+struct answer {
+    rcs_device device;
+    rcs_dtype dtype;
+    size_t length;
+    size_t terms;
+    uint64_t generation;
+    char kernel[128];
+};
+
+#define NO_ANSWER ((struct answer){.dtype = RCS_DTYPE_NONE})
 
 struct rcs_request {
     struct request_matrix matrix;
     rcs_per per;
     rcs_op op;
     rcs_dtype result;
+    bool terms;
+    struct call_division division;
     bool skip_nan;
     rcs_device device;
+    void *context;
 
-    rcs_device answer_device;
-    char answer_kernel[128];
+    struct answer answer;
+    char name[CALL_MAX_NAME_BYTES + 2]; /* one that is too long stays too long */
 };
 
 void request_init(rcs_request *request);
+
+/* Adds the description of the stored matrix that it names, and keeps its windows. */
+void request_describe(rcs_request *request, const rcs_stored *stored);
 
 #endif

@@ -1,4 +1,4 @@
-"""librcs-client as a thing to build against. Its behaviour is tested in tests/unit/client."""
+"""librcs-client to build against. Its behaviour is tested in tests/unit/client and test_library_routes.py."""
 
 import re
 import subprocess

@@ -30,10 +30,12 @@ def compile_command():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
 def test_c_example_prints_what_its_comment_says(page, shell, tmp_path):
-    (source,) = (block for block in blocks(page, "c") if "int main" in block)
-    (tmp_path / "example.c").write_text(source)
-    shell(compile_command())
-    assert shell("./example") == re.search(r"printf.*/\* (.*) \*/", source)[1] + "\n"
+    sources = [block for block in blocks(page, "c") if "int main" in block]
+    assert sources
+    for source in sources:
+        (tmp_path / "example.c").write_text(source)
+        shell(compile_command())
+        assert shell("./example") == re.search(r"printf.*/\* (.*) \*/", source)[1] + "\n"
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])

@@ -1,77 +1,8 @@
 /* The shared library against the real daemon. */
-#include "tests/unit/client/place.h"
+#include "tests/unit/client/live.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-enum { MAX_REQUEST = 4 << 20 };
-
-static pid_t daemon_pid;
-static rcs_client *client;
-static rcs_request *request;
-static const float six[2][3] = {{1, 2, 3}, {4, 5, 6}};
-
-static void daemon_start(void)
-{
-    daemon_pid = fork();
-    if (daemon_pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execl(RCSD, "rcsd", "--socket", place_socket, "--device", "cpu", "--threads", "2", "--max-request", "4M", NULL);
-        _exit(EXIT_FAILURE);
-    }
-    ck_assert_int_gt(daemon_pid, 0);
-    rcs_client *probe;
-    while (rcs_connect(place_socket, &probe) != RCS_OK) {
-        ck_assert_int_eq(waitpid(daemon_pid, NULL, WNOHANG), 0);
-        usleep(1000);
-    }
-    rcs_disconnect(probe);
-}
-
-static void daemon_kill(void)
-{
-    kill(daemon_pid, SIGKILL);
-    waitpid(daemon_pid, NULL, 0);
-}
-
-static void calls_open(void)
-{
-    place_open();
-    daemon_start();
-    ck_assert_int_eq(rcs_connect(place_socket, &client), RCS_OK);
-    request = rcs_request_create();
-    rcs_request_set_matrix(request, RCS_F32, six, 2, 3);
-}
-
-static void calls_close(void)
-{
-    rcs_request_destroy(request);
-    rcs_disconnect(client);
-    daemon_kill();
-    place_close();
-}
-
-#define assert_results(type, ...)                                                                                      \
-    do {                                                                                                               \
-        const type expected[] = {__VA_ARGS__};                                                                         \
-        type results[sizeof expected / sizeof *expected];                                                              \
-        ck_assert_uint_eq(rcs_request_result_length(request), sizeof expected / sizeof *expected);                     \
-        ck_assert_msg(rcs_reduce(client, request, results, sizeof results) == RCS_OK, "%s",                            \
-                      rcs_error_message(client));                                                                      \
-        ck_assert_mem_eq(results, expected, sizeof expected);                                                          \
-    } while (0)
-
-static void assert_refused(rcs_status status, const char *words)
-{
-    double results[3];
-    ck_assert_int_eq(rcs_reduce(client, request, results, sizeof results), status);
-    assert_says(client, words);
-    ck_assert_str_eq(rcs_request_answer_kernel(request), "");
-}
 
 START_TEST(plain_calls_sum_rows_and_columns)
 {
@@ -144,25 +75,21 @@ START_TEST(client_outlives_every_refusal)
     rcs_request_set_device(request, RCS_DEVICE_GPU);
     assert_refused(RCS_NO_DEVICE, "no_device: ");
     rcs_request_set_device(request, RCS_DEVICE_CPU);
-
-    void *large = calloc(MAX_REQUEST, 1);
-    rcs_request_set_matrix(request, RCS_U8, large, 1, MAX_REQUEST);
-    assert_refused(RCS_TOO_LARGE, "too_large: ");
-    free(large);
     rcs_request_set_matrix(request, RCS_F32, six, 2, 3);
     assert_results(float, 6, 15);
 }
 END_TEST
 
-START_TEST(sizes_that_a_bin_cannot_hold_are_refused_unread)
+START_TEST(impossible_sizes_are_refused_unread)
 {
-    rcs_request_set_matrix(request, RCS_F32, six, 1, (size_t)1 << 30);
-    assert_refused(RCS_TOO_LARGE, "4 GiB");
     rcs_request_set_matrix(request, RCS_F32, six, 2, 2);
     rcs_request_set_strides(request, SIZE_MAX, 1);
-    assert_refused(RCS_TOO_LARGE, "4 GiB");
-    rcs_request_set_matrix(request, RCS_F32, NULL, (size_t)1 << 40, 0);
-    assert_refused(RCS_TOO_LARGE, "4 GiB");
+    assert_refused(RCS_TOO_LARGE, "2^63 bytes");
+    rcs_request_set_matrix(request, RCS_F32, six, (size_t)1 << 40, (size_t)1 << 40);
+    rcs_request_set_strides(request, 0, 0);
+    assert_refused(RCS_BAD_REQUEST, "overlap");
+    rcs_request_set_matrix(request, RCS_F32, NULL, (size_t)1 << 62, 0);
+    assert_refused(RCS_TOO_LARGE, "2^63 bytes");
 }
 END_TEST
 
@@ -178,6 +105,8 @@ START_TEST(wrong_arguments_are_errors)
     assert_refused(RCS_BAD_REQUEST, "device is 3");
     rcs_request_set_op(request, (rcs_op)5);
     assert_refused(RCS_BAD_REQUEST, "op is 5");
+    rcs_request_set_op(request, RCS_SUM);
+    rcs_request_set_device(request, RCS_DEVICE_AUTO);
     rcs_request_set_matrix(request, (rcs_dtype)13, six, 2, 3);
     assert_refused(RCS_BAD_REQUEST, "dtype is 13");
     ck_assert_int_eq(rcs_sum_dtype((rcs_dtype)13), RCS_DTYPE_NONE);
@@ -206,9 +135,48 @@ START_TEST(call_after_a_lost_connection_connects_again)
 {
     assert_results(float, 6, 15);
     daemon_kill();
-    assert_refused(RCS_DISCONNECTED, "ended");
     assert_refused(RCS_NO_DAEMON, place_socket);
     daemon_start();
+    assert_results(float, 6, 15);
+}
+END_TEST
+
+START_TEST(restart_between_two_calls_goes_unnoticed)
+{
+    assert_results(float, 6, 15);
+    daemon_kill();
+    daemon_start();
+    assert_results(float, 6, 15);
+}
+END_TEST
+
+START_TEST(terms_finish_to_the_sum_of_the_whole)
+{
+    const double parts[2][2] = {{1e30, 1}, {-1e30, 2}};
+    double terms[2 * RCS_MAX_TERMS];
+    rcs_request_set_matrix(request, RCS_F64, parts, 2, 2);
+    rcs_request_set_terms(request, 1);
+    ck_assert_int_eq(rcs_reduce(client, request, terms, 3 * sizeof(double)), RCS_BAD_REQUEST);
+    assert_ok(rcs_reduce(client, request, terms, sizeof terms));
+
+    rcs_request_set_matrix(request, RCS_F64, terms, 1, 2 * rcs_request_answer_terms(request));
+    rcs_request_set_terms(request, 0);
+    rcs_request_set_result_dtype(request, RCS_U64);
+    assert_results(uint64_t, 3);
+    rcs_request_set_result_dtype(request, RCS_F32);
+    rcs_request_set_divisor(request, 4);
+    assert_results(float, 0.75F);
+}
+END_TEST
+
+START_TEST(each_result_has_its_own_divisor)
+{
+    const uint64_t divisors[] = {4, 0, 1};
+    rcs_request_set_divisors(request, divisors, 2);
+    assert_results(float, 1.5F, NAN);
+    rcs_request_set_divisors(request, divisors, 3);
+    assert_refused(RCS_BAD_REQUEST, "3 divisors");
+    rcs_request_set_divisors(request, NULL, 0);
     assert_results(float, 6, 15);
 }
 END_TEST
@@ -228,17 +196,20 @@ Suite *test_suite(void)
 {
     TCase *tests = tcase_create("calls");
     tcase_set_timeout(tests, 60);
-    tcase_add_checked_fixture(tests, calls_open, calls_close);
+    tcase_add_checked_fixture(tests, live_open, live_close);
     tcase_add_test(tests, plain_calls_sum_rows_and_columns);
     tcase_add_test(tests, too_few_bytes_are_an_error_and_nothing_is_written);
     tcase_add_test(tests, empty_matrix_needs_no_memory);
     tcase_add_test(tests, request_can_be_changed_and_run_again);
     tcase_add_test(tests, strides_and_windows_last_until_the_next_matrix);
     tcase_add_test(tests, client_outlives_every_refusal);
-    tcase_add_test(tests, sizes_that_a_bin_cannot_hold_are_refused_unread);
+    tcase_add_test(tests, impossible_sizes_are_refused_unread);
     tcase_add_test(tests, wrong_arguments_are_errors);
     tcase_add_test(tests, large_result_arrives_whole);
     tcase_add_test(tests, call_after_a_lost_connection_connects_again);
+    tcase_add_test(tests, restart_between_two_calls_goes_unnoticed);
+    tcase_add_test(tests, terms_finish_to_the_sum_of_the_whole);
+    tcase_add_test(tests, each_result_has_its_own_divisor);
     tcase_add_test(tests, info_describes_the_daemon);
     Suite *suite = suite_create("client calls");
     suite_add_tcase(suite, tests);

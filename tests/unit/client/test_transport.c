@@ -48,7 +48,8 @@ static const char later_info[] = FIRST_RESULT "\x84\xa1m\x82\xa1n\xff\xa1l\x92\x
                                  "\xa1z\xc0\xa1u\xcf\xff\xff\xff\xff\xff\xff\xff\xff\x05\x06";
 /* clang-format on */
 
-enum { LARGE = 8 << 20, NOBODY = 65534 };
+/* More than a socket holds, and too little to go by way of shared memory. */
+enum { LARGE = 4 << 20, NOBODY = 65534 };
 
 static int listener;
 static int peer;
@@ -108,6 +109,7 @@ START_TEST(error_is_awaited_after_a_failed_write)
     pthread_t thread;
     shutdown(peer, SHUT_RD);
     pthread_create(&thread, NULL, refuse_late, NULL);
+    unlink(place_socket); /* so that asking for the limit fails at once */
     ck_assert_int_eq(sum_of_zeros(LARGE, &sum), RCS_TOO_LARGE);
     pthread_join(thread, NULL);
     ck_assert_str_eq(rcs_error_message(client), "too_large: no");

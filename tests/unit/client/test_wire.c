@@ -8,11 +8,17 @@
 
 static const struct frame_limits roomy = {UINT64_MAX, 100};
 
-/* Each bit of `mask` sets one option. */
+enum { OPTIONS = 11 };
+
+/* Each of the low bits of `mask` sets one option, and the rest is the form. */
 static struct reduce_call call_with(unsigned mask, uint64_t extent)
 {
+    static const uint64_t divisors[3];
+    static char name[CALL_MAX_NAME_BYTES + 1];
+    memset(name, 'n', CALL_MAX_NAME_BYTES);
+    struct view view = {NULL, DTYPE_BF16, extent, 0, mask & 1 ? extent : 0, mask & 1 ? extent : 1};
     return (struct reduce_call){
-        .matrix = {NULL, DTYPE_BF16, extent, 0, mask & 1 ? extent : 0, mask & 1 ? extent : 1},
+        .matrix = {(enum call_form)(mask >> OPTIONS), view, {extent, extent}, name},
         .per_column = mask & 2,
         .op = mask & 4 ? OP_COUNT : OP_SUM,
         .has_result = mask & 8,
@@ -21,34 +27,46 @@ static struct reduce_call call_with(unsigned mask, uint64_t extent)
         .device = mask & 32 ? DEVICE_GPU : DEVICE_AUTO,
         .rows = {mask & 64, extent, extent},
         .columns = {mask & 128, extent, extent},
+        .division = {mask & 256, extent, mask & 512 ? divisors : NULL, 3},
+        .has_into = mask & 1024,
+        .into = {extent, extent},
     };
 }
 
-START_TEST(every_head_is_a_whole_request_that_aligns_the_matrix)
+static bool is_one_request(const struct call *call, uint32_t id)
+{
+    struct bytes parts[CALL_PARTS];
+    struct frame_scanner scanner;
+    enum frame_status status = FRAME_PARTIAL;
+    size_t used;
+    call_parts(call, parts);
+    frame_start(&scanner, roomy);
+    for (size_t i = 0; i < CALL_PARTS && status == FRAME_PARTIAL; i++)
+        status = frame_scan(&scanner, parts[i].data, parts[i].size, &used);
+    return status == FRAME_COMPLETE && scanner.size == call_size(call) && scanner.id == id;
+}
+
+START_TEST(every_call_is_a_whole_request_that_aligns_an_inline_matrix)
 {
     const uint64_t extents[] = {1, 200, 70000, UINT64_MAX};
-    for (unsigned mask = 0; mask < 256; mask++) {
-        struct reduce_call call = call_with(mask, extents[_i]);
-        struct call_head head;
-        call_encode_reduce(&head, (uint32_t)extents[_i], &call);
-        ck_assert_uint_eq(head.size % CALL_ALIGNMENT, 0);
-
-        struct frame_scanner scanner;
-        size_t used;
-        frame_start(&scanner, roomy);
-        ck_assert_int_eq(frame_scan(&scanner, head.bytes, head.size, &used), FRAME_COMPLETE);
-        ck_assert_uint_eq(used, head.size);
-        ck_assert_uint_eq(scanner.id, (uint32_t)extents[_i]);
+    for (unsigned mask = 0; mask < (CALL_NAME + 1) << OPTIONS; mask++) {
+        struct reduce_call reduce = call_with(mask, extents[_i]);
+        struct call call;
+        call_encode_reduce(&call, (uint32_t)extents[_i], &reduce);
+        ck_assert(is_one_request(&call, (uint32_t)extents[_i]));
+        ck_assert(reduce.matrix.form != CALL_INLINE || call_size(&call) % CALL_ALIGNMENT == 0);
+        call_encode_put(&call, 1, reduce.matrix.name, &reduce.matrix, (struct bytes){"meta", mask % 5});
+        ck_assert(is_one_request(&call, 1));
     }
 }
 END_TEST
 
 START_TEST(plain_request_has_no_parameters)
 {
-    struct call_head head;
-    call_encode_plain(&head, 7, "info");
-    ck_assert_uint_eq(head.size, 9);
-    ck_assert_mem_eq(head.bytes, "\x94\x00\x07\xa4info\x90", 9);
+    struct call call;
+    call_encode(&call, 7, "info", (struct call_params){0});
+    ck_assert_uint_eq(call_size(&call), 9);
+    ck_assert_mem_eq(call.head, "\x94\x00\x07\xa4info\x90", 9);
 }
 END_TEST
 
@@ -70,14 +88,14 @@ START_TEST(inbox_finds_the_same_frames_wherever_the_stream_is_cut)
         bool fed_all = false;
         inbox_feed(&inbox, stream, cut);
         for (size_t frame = 0; frame < 2; frame++) {
-            inbox_next(&inbox, roomy);
-            while (inbox_scan(&inbox) != FRAME_COMPLETE) {
+            while (inbox_scan(&inbox, roomy) != FRAME_COMPLETE) {
                 ck_assert(!fed_all);
                 inbox_feed(&inbox, stream + cut, size - cut);
                 fed_all = true;
             }
             ck_assert_uint_eq(inbox.scanner.size, size / 2);
-            ck_assert_mem_eq(inbox.bytes, stream + frame * size / 2, size / 2);
+            ck_assert_mem_eq(inbox.bytes + inbox.start, stream + frame * size / 2, size / 2);
+            inbox_next(&inbox);
         }
         inbox_clear(&inbox);
     }
@@ -105,7 +123,7 @@ Suite *test_suite(void)
 {
     TCase *tests = tcase_create("wire");
     tcase_set_timeout(tests, 60);
-    tcase_add_loop_test(tests, every_head_is_a_whole_request_that_aligns_the_matrix, 0, 4);
+    tcase_add_loop_test(tests, every_call_is_a_whole_request_that_aligns_an_inline_matrix, 0, 4);
     tcase_add_test(tests, plain_request_has_no_parameters);
     tcase_add_test(tests, inbox_finds_the_same_frames_wherever_the_stream_is_cut);
     tcase_add_loop_test(tests, reply_keeps_its_error_text_from_str_or_bin, 0, 2);

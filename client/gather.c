@@ -1,0 +1,52 @@
+#include "client/gather.h"
+
+#include <string.h>
+
+/* What a socket carries in the time that an allocation and a copy take at least. */
+enum { HARMLESS_GAP_BYTES = 256 };
+
+bool view_lies_by_columns(const struct view *view)
+{
+    return view->rows > 1 && (view->columns == 1 || view->row_stride < view->column_stride);
+}
+
+bool view_is_sparse(const struct view *view)
+{
+    return view_span(view) > view_bytes(view) + HARMLESS_GAP_BYTES;
+}
+
+/* With a constant size, each copy is one load and one store. */
+static inline void copy_spaced(unsigned char *to, const unsigned char *from, uint64_t count, uint64_t stride,
+                               size_t size)
+{
+    for (uint64_t i = 0; i < count; i++)
+        memcpy(to + i * size, from + i * stride * size, size);
+}
+
+static void copy_line(unsigned char *to, const unsigned char *from, uint64_t count, uint64_t stride, size_t size)
+{
+    if (stride == 1)
+        memcpy(to, from, count * size);
+    else if (size == 8)
+        copy_spaced(to, from, count, stride, 8);
+    else if (size == 4)
+        copy_spaced(to, from, count, stride, 4);
+    else if (size == 2)
+        copy_spaced(to, from, count, stride, 2);
+    else
+        copy_spaced(to, from, count, stride, 1);
+}
+
+struct view gather(const struct view *view, void *to)
+{
+    bool by_columns = view_lies_by_columns(view);
+    struct view lines = by_columns ? view_transposed(view) : *view;
+    struct view copy = view_packed(to, lines.dtype, lines.rows, lines.columns);
+    if (lines.column_stride == 1 && lines.row_stride == lines.columns)
+        lines = view_packed(lines.data, lines.dtype, 1, lines.rows * lines.columns);
+
+    for (uint64_t line = 0; lines.columns > 0 && line < lines.rows; line++)
+        copy_line((unsigned char *)to + view_offset(&copy, line, 0), lines.data + view_offset(&lines, line, 0),
+                  lines.columns, lines.column_stride, dtype_size(lines.dtype));
+    return by_columns ? view_transposed(&copy) : copy;
+}
