@@ -1,7 +1,9 @@
 add_library(rcs-cli-parts STATIC
-    convert.cc decimal.c format.c message.c npy.c npy_header.c number.c options.c output.c private_daemon.c series.c
-    service.c source.c tally.c text.c)
+    convert.cc decimal.c format.c message.c meta.c npy.c npy_header.c number.c options.c output.c private_daemon.c
+    put.c recall.c reduce.c scales.c series.c service.c source.c spelling.c tally.c text.c varint.c)
 target_link_libraries(rcs-cli-parts PUBLIC rcs::client-static m)
 
 add_executable(rcs-cli main.c)
 target_link_libraries(rcs-cli PRIVATE rcs-cli-parts)
+# Loading the shared C++ runtime takes longer than a whole command on a stored matrix.
+target_link_options(rcs-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed LINKER:--gc-sections)

@@ -1,4 +1,4 @@
-/* A matrix of binary elements in someone else's memory, ready to be sent. */
+/* A matrix of binary elements that someone else owns, ready to be reduced. */
 #ifndef RCS_CLI_ARRAY_H
 #define RCS_CLI_ARRAY_H
 
@@ -22,11 +22,23 @@ struct array {
     size_t rows;
     size_t columns;
     bool column_major;
+
+    bool in_file; /* the daemon can read the same bytes from `fd`, from `offset` on */
+    int fd;
+    uint64_t offset;
+
+    const rcs_stored *stored; /* if it is the daemon that has it, in place of `data` */
 };
 
 static inline size_t range_length(struct range range)
 {
     return range.stop - range.start;
+}
+
+/* The rows or columns that give one result each. */
+static inline struct range window_results(const struct window *window, rcs_per per)
+{
+    return per == RCS_PER_ROW ? window->rows : window->columns;
 }
 
 #endif

@@ -24,7 +24,7 @@ struct number_text convert_fixed(double value);
 struct number_text convert_scientific(double value);
 struct number_text convert_float_scientific(float value);
 
-/* `value` rounded to `digits` significant digits, 17 at most. */
+/* `value` rounded to `digits` significant digits, 20 at most. */
 struct number_text convert_rounded(double value, int digits);
 
 #ifdef __cplusplus

@@ -120,14 +120,19 @@ bool npy_read(struct source *source, struct array *array)
 {
     struct npy_header header;
     size_t offset = 0;
+    *array = (struct array){0};
     if (!read_header(source, &header, &offset) || !read_dtype(source, header.descr, &array->dtype)
         || !read_shape(source, &header, array) || !check_size(source, array, source->size - offset))
         return false;
 
     if (array->dtype == RCS_BF16)
         message("%s: the two-byte elements (\"%s\") were read as bfloat16", source->name, header.descr);
-    if (header.descr[0] == '>')
+    bool is_swapped = header.descr[0] == '>' && rcs_dtype_size(array->dtype) > 1;
+    if (is_swapped)
         swap_bytes(source->bytes + offset, array->rows * array->columns, rcs_dtype_size(array->dtype));
     array->data = source->bytes + offset;
+    array->in_file = source->mapped && !is_swapped;
+    array->fd = source->fd;
+    array->offset = offset;
     return true;
 }

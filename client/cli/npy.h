@@ -9,7 +9,7 @@
 
 /*
  * Finds the array in a source that starts with NPY_MAGIC, and makes its elements little-endian in place. One dimension
- * counts as a column. `array` points into `source`. On failure it says why.
+ * counts as a column. `array` points into `source`. Little-endian elements are not touched. On failure it says why.
  */
 bool npy_read(struct source *source, struct array *array);
 

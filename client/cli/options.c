@@ -8,8 +8,10 @@
 
 void options_print_help(void)
 {
-    fputs("Usage: rcs-cli row|column [OPTIONS] [FILE]    one result for each row or column\n"
-          "       rcs-cli info                           the daemon's devices and limits\n"
+    fputs("Usage: rcs-cli row|column [OPTIONS] [FILE | @NAME]   a result per row or column\n"
+          "       rcs-cli put NAME [FILE]                       keep a matrix in the daemon\n"
+          "       rcs-cli list | drop NAME                      show or remove such ones\n"
+          "       rcs-cli info                                  the daemon's devices\n"
           "FILE is a .npy file, or text with commas or blanks between the numbers.\n"
           "Without FILE, or with -, it is standard input. \"col\" is short for \"column\".\n"
           "\n"
@@ -26,6 +28,7 @@ void options_print_help(void)
           "Examples:\n"
           "  printf '0.1\\n0.2\\n-0.3\\n' | rcs-cli col\n"
           "  rcs-cli row --op mean --columns 2: weights.npy\n"
+          "  rcs-cli put w weights.npy && rcs-cli col --op max @w\n"
           "\n"
           "Exit status: 0 done, 1 input or request refused, 2 wrong usage, 3 no daemon.\n",
           stdout);
@@ -117,20 +120,46 @@ static bool parse_value(struct options *options, int flag, const char *value)
     return choice >= 0;
 }
 
-static bool parse_operand(struct options *options, int position, const char *operand)
+static bool parse_command(struct options *options, const char *word)
 {
-    enum { ROW, COLUMN, COL, INFO };
-    if (position == 0) {
-        int choice = choose("the command", "row|column|col|info", operand);
-        options->command = choice == INFO ? COMMAND_INFO : COMMAND_REDUCE;
-        options->question.per = choice == ROW ? RCS_PER_ROW : RCS_PER_COLUMN;
-        return choice >= 0;
-    }
-    if (options->command == COMMAND_INFO)
-        return refuse("info takes no file, but got \"%s\"", operand);
+    static const enum command commands[] = {
+        COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_PUT, COMMAND_LIST, COMMAND_DROP, COMMAND_INFO,
+    };
+    int choice = choose("the command", "row|column|col|put|list|drop|info", word);
+    if (choice < 0)
+        return false;
+    options->command = commands[choice];
+    options->question.per = choice == 0 ? RCS_PER_ROW : RCS_PER_COLUMN;
+    return true;
+}
+
+static bool parse_input(struct options *options, const char *operand)
+{
+    if (options->command != COMMAND_REDUCE && options->command != COMMAND_PUT)
+        return refuse("this command takes no file, but got \"%s\"", operand);
     if (options->file)
         return refuse("one file at a time: got \"%s\" and \"%s\"", options->file, operand);
     options->file = operand;
+    if (operand[0] != '@')
+        return true;
+    if (options->command == COMMAND_PUT)
+        return refuse("put reads a file, not a stored matrix; for the file \"%s\", write ./%s", operand, operand);
+    options->name = operand + 1;
+    return true;
+}
+
+static bool needs_name(const struct options *options)
+{
+    return (options->command == COMMAND_PUT || options->command == COMMAND_DROP) && !options->name;
+}
+
+static bool parse_operand(struct options *options, int position, const char *operand)
+{
+    if (position == 0)
+        return parse_command(options, operand);
+    if (!needs_name(options))
+        return parse_input(options, operand);
+    options->name = operand;
     return true;
 }
 
@@ -158,7 +187,9 @@ static bool parse_flag(struct options *options, int flag, const char *argument)
 static bool check_options(const struct options *options, int operands)
 {
     if (operands == 0)
-        return refuse("say row, column or info; see rcs-cli --help");
+        return refuse("say row, column, put, list, drop or info; see rcs-cli --help");
+    if (needs_name(options) || (options->name && !*options->name))
+        return refuse("the matrix needs a name; see rcs-cli --help");
     rcs_op op = options->question.op;
     return options->question.result == RCS_DTYPE_NONE || op == RCS_SUM || op == RCS_MEAN
         || refuse("--result goes only with --op sum or --op mean");

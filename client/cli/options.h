@@ -4,7 +4,7 @@
 
 #include "client/cli/array.h"
 
-enum command { COMMAND_REDUCE, COMMAND_INFO, COMMAND_HELP, COMMAND_VERSION };
+enum command { COMMAND_REDUCE, COMMAND_PUT, COMMAND_LIST, COMMAND_DROP, COMMAND_INFO, COMMAND_HELP, COMMAND_VERSION };
 
 /* What to compute from a matrix. */
 struct question {
@@ -12,6 +12,7 @@ struct question {
     rcs_op op;
     rcs_dtype result; /* or RCS_DTYPE_NONE */
     bool skip_nan;
+    bool terms;
 };
 
 /* A:B, before the matrix's size is known. */
@@ -29,6 +30,7 @@ struct options {
     rcs_device device;
     const char *socket; /* or NULL */
     const char *file;   /* or NULL */
+    const char *name;   /* of a stored matrix, or NULL */
     bool verbose;
 };
 

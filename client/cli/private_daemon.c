@@ -32,10 +32,7 @@ static void exec_beside_self(char *const *arguments)
 
 static _Noreturn void become_daemon(pid_t parent, char *socket, bool use_gpu, int log)
 {
-    /* It serves one trusted caller, so a request may be as large as the protocol allows. */
-    char *const arguments[] = {
-        "rcsd", "--socket", socket, "--device", use_gpu ? "auto" : "cpu", "--max-request", "4G", NULL,
-    };
+    char *const arguments[] = {"rcsd", "--socket", socket, "--device", use_gpu ? "auto" : "cpu", NULL};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_FAILURE);

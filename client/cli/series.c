@@ -6,7 +6,14 @@
 enum { DECIMAL_DIGITS = 15 };
 #define DECIMAL_LIMIT 1000000000000000
 
-static bool fits_decimal(const struct series *series, int place)
+struct series series_of(const struct table *table, rcs_per per, size_t index)
+{
+    if (per == RCS_PER_ROW)
+        return (struct series){&table->cells[index * table->columns], table->columns, 1};
+    return (struct series){table->rows > 0 ? &table->cells[index] : NULL, table->rows, table->columns};
+}
+
+bool series_fits_decimal(const struct series *series, int place)
 {
     wide_int total = 0;
     for (size_t i = 0; i < series->length && total < DECIMAL_LIMIT; i++) {
@@ -38,7 +45,7 @@ struct profile series_profile(const struct series *series, bool skip_nan)
             profile.doubt += fmax(fabs(cell->nearest) * (DBL_EPSILON / 2), DBL_TRUE_MIN);
     }
 
-    if (all_held && fits_decimal(series, finest)) {
+    if (all_held && series_fits_decimal(series, finest)) {
         profile.arithmetic = ARITHMETIC_DECIMAL;
         profile.place = finest == INT32_MAX ? 0 : finest;
     } else if (all_whole) {

@@ -2,13 +2,16 @@
 #ifndef RCS_CLI_SERIES_H
 #define RCS_CLI_SERIES_H
 
-#include "client/cli/decimal.h"
+#include "client/cli/text.h"
 
 struct series {
     const struct decimal *first;
     size_t length;
     size_t stride;
 };
+
+/* Row or column `index` of a table. */
+struct series series_of(const struct table *table, rcs_per per, size_t index);
 
 static inline const struct decimal *series_cell(const struct series *series, size_t index)
 {
@@ -29,5 +32,8 @@ struct profile {
 };
 
 struct profile series_profile(const struct series *series, bool skip_nan);
+
+/* Whether the magnitudes add up to at most 15 digits at `place`. No cell may have a finer one. */
+bool series_fits_decimal(const struct series *series, int place);
 
 #endif

@@ -9,7 +9,8 @@ struct service {
     const struct options *options; /* borrowed */
     rcs_client *client;
     struct private_daemon private_daemon;
-    bool unreachable; /* a call failed for want of a daemon */
+    bool unreachable;  /* a call failed for want of a daemon */
+    rcs_status status; /* of the last call; RCS_REPLACED fails without a word, for the caller to try again */
     bool announced;
 };
 
@@ -17,12 +18,21 @@ struct service {
 struct results {
     rcs_dtype dtype;
     size_t length;
+    size_t terms; /* to each result, if they were asked for */
     void *data;
 };
 
-/* On failure these say why, and leave nothing to free. `window` may be NULL for all of the array. */
+/*
+ * On failure these say why, and leave nothing to free. `window` may be NULL for all of the array. The name of a stored
+ * matrix is that in the options.
+ */
 bool service_reduce(struct service *service, const struct array *array, const struct window *window,
                     const struct question *question, struct results *results);
+bool service_put(struct service *service, const struct array *array, const struct window *window, const void *meta,
+                 size_t meta_size);
+bool service_describe(struct service *service, rcs_stored **stored);
+bool service_drop(struct service *service);
+bool service_list(struct service *service, rcs_listing **listing);
 bool service_info(struct service *service, rcs_report **report);
 
 /* Disconnects, and stops a private daemon. Harmless if there is no connection. */

@@ -23,6 +23,7 @@ static bool source_map(struct source *source, int fd)
     source->bytes = bytes;
     source->size = status.st_size;
     source->mapped = true;
+    source->fd = fd;
     return true;
 }
 
@@ -58,7 +59,7 @@ bool source_open(struct source *source, const char *path)
         message("type rows of numbers, then Ctrl-D");
 
     bool loaded = source_map(source, fd) || source_read(source, fd);
-    if (!is_stdin)
+    if (!is_stdin && !source->mapped)
         close(fd);
     if (!loaded)
         source_close(source);
@@ -67,6 +68,8 @@ bool source_open(struct source *source, const char *path)
 
 void source_close(struct source *source)
 {
+    if (source->mapped && source->fd != STDIN_FILENO)
+        close(source->fd);
     if (source->mapped)
         munmap(source->bytes, source->size);
     else

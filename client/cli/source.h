@@ -10,6 +10,7 @@ struct source {
     char *bytes;
     size_t size;
     bool mapped;
+    int fd; /* if it is mapped */
 };
 
 /* NULL or "-" is standard input. On failure it says why, and there is nothing to close. */

@@ -1,7 +1,6 @@
 #include "client/cli/tally.h"
 
 #include "client/cli/message.h"
-#include "client/cli/series.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -34,38 +33,17 @@ struct pass {
     void (*collect)(struct tally *tally, size_t result, struct number answer);
 };
 
-static const struct decimal *tally_cell(const struct tally *tally, size_t row, size_t column)
-{
-    const struct window *window = &tally->window;
-    return &tally->table->cells[(window->rows.start + row) * tally->table->columns + window->columns.start + column];
-}
-
-static struct series tally_series(const struct tally *tally, size_t result)
-{
-    bool per_row = tally->question->per == RCS_PER_ROW;
-    struct series series = {
-        .length = range_length(per_row ? tally->window.columns : tally->window.rows),
-        .stride = per_row ? 1 : tally->table->columns,
-    };
-    if (series.length > 0)
-        series.first = per_row ? tally_cell(tally, result, 0) : tally_cell(tally, 0, result);
-    return series;
-}
-
 static bool tally_run(struct tally *tally, const struct pass *pass, const struct question *question)
 {
-    struct array array = {
-        .dtype = pass->dtype,
-        .rows = range_length(tally->window.rows),
-        .columns = range_length(tally->window.columns),
-    };
+    struct array array = {.dtype = pass->dtype, .rows = tally->table->rows, .columns = tally->table->columns};
     union element *elements = calloc(array.rows * array.columns + 1, sizeof *elements);
     if (!elements)
         return refuse("the numbers do not fit in memory");
     for (size_t row = 0; row < array.rows; row++) {
         for (size_t column = 0; column < array.columns; column++) {
             size_t result = question->per == RCS_PER_ROW ? row : column;
-            elements[row * array.columns + column] = pass->element(tally, result, tally_cell(tally, row, column));
+            size_t at = row * array.columns + column;
+            elements[at] = pass->element(tally, result, &tally->table->cells[at]);
         }
     }
     array.data = elements;
@@ -150,25 +128,35 @@ static struct number finish_exact(const struct question *question, const struct 
                             question->result == RCS_F32 ? RCS_F32 : RCS_F64);
 }
 
-static void warn_of_doubt(const struct tally *tally)
+static void warn_of_doubt(const struct question *question, struct range results, const struct profile *profiles,
+                          const struct number *numbers)
 {
     size_t count = 0;
     size_t first = 0;
-    for (size_t i = tally->length; i-- > 0;) {
-        const struct profile *profile = &tally->profiles[i];
-        double doubt = tally->question->op == RCS_MEAN ? profile->doubt / (double)profile->count : profile->doubt;
-        if (profile->arithmetic == ARITHMETIC_BINARY && doubt > fabs(tally->numbers[i].real) * TOLERATED_DOUBT) {
+    for (size_t i = range_length(results); i-- > 0;) {
+        const struct profile *profile = &profiles[i];
+        double doubt = question->op == RCS_MEAN ? profile->doubt / (double)profile->count : profile->doubt;
+        if (profile->arithmetic == ARITHMETIC_BINARY && doubt > fabs(numbers[i].real) * TOLERATED_DOUBT) {
             count++;
             first = i;
         }
     }
     if (count == 0)
         return;
-    bool per_row = tally->question->per == RCS_PER_ROW;
-    size_t number = (per_row ? tally->window.rows.start : tally->window.columns.start) + first + 1;
     message("%s %zu%s: too many digits to add as decimals, so the nearest doubles were added, which may change the "
             "first 12 digits",
-            per_row ? "row" : "column", number, count > 1 ? " and others" : "");
+            question->per == RCS_PER_ROW ? "row" : "column", results.start + first + 1, count > 1 ? " and others" : "");
+}
+
+void tally_finish(const struct question *question, const struct window *window, const struct profile *profiles,
+                  struct number *numbers)
+{
+    struct range results = window_results(window, question->per);
+    for (size_t i = 0; i < range_length(results); i++) {
+        if (profiles[i].arithmetic != ARITHMETIC_BINARY)
+            numbers[i] = finish_exact(question, &profiles[i], numbers[i].whole);
+    }
+    warn_of_doubt(question, results, profiles, numbers);
 }
 
 static bool tally_sums(struct tally *tally)
@@ -181,12 +169,7 @@ static bool tally_sums(struct tally *tally)
         return false;
     if (tally->uses[ARITHMETIC_WHOLE] > 0 && !tally_run(tally, &high_pass, &integer_sum))
         return false;
-
-    for (size_t i = 0; i < tally->length; i++) {
-        if (tally->profiles[i].arithmetic != ARITHMETIC_BINARY)
-            tally->numbers[i] = finish_exact(tally->question, &tally->profiles[i], tally->numbers[i].whole);
-    }
-    warn_of_doubt(tally);
+    tally_finish(tally->question, &tally->window, tally->profiles, tally->numbers);
     return true;
 }
 
@@ -205,7 +188,7 @@ static bool tally_compute(struct tally *tally)
         return tally_run(tally, &nearest_pass, tally->question);
 
     for (size_t i = 0; i < tally->length; i++) {
-        struct series series = tally_series(tally, i);
+        struct series series = series_of(tally->table, tally->question->per, i);
         tally->profiles[i] = series_profile(&series, tally->question->skip_nan);
         tally->uses[tally->profiles[i].arithmetic]++;
     }
@@ -216,7 +199,7 @@ struct number *tally_table(struct service *service, const struct table *table, c
                            const struct question *question)
 {
     struct tally tally = {.service = service, .question = question, .table = table, .window = *window};
-    tally.length = range_length(question->per == RCS_PER_ROW ? window->rows : window->columns);
+    tally.length = range_length(window_results(window, question->per));
     tally.profiles = calloc(tally.length + 1, sizeof *tally.profiles);
     tally.numbers = calloc(tally.length + 1, sizeof *tally.numbers);
 

@@ -197,6 +197,19 @@ bool text_read(const struct source *source, struct table *table)
     return true;
 }
 
+void table_crop(struct table *table, const struct window *window)
+{
+    size_t rows = range_length(window->rows);
+    size_t columns = range_length(window->columns);
+    for (size_t row = 0; row < rows; row++) {
+        const struct decimal *from = &table->cells[(window->rows.start + row) * table->columns + window->columns.start];
+        if (from != &table->cells[row * columns])
+            memmove(&table->cells[row * columns], from, columns * sizeof *from);
+    }
+    table->rows = rows;
+    table->columns = columns;
+}
+
 void table_destroy(struct table *table)
 {
     free(table->cells);

@@ -5,6 +5,7 @@
 #ifndef RCS_CLI_TEXT_H
 #define RCS_CLI_TEXT_H
 
+#include "client/cli/array.h"
 #include "client/cli/decimal.h"
 #include "client/cli/source.h"
 
@@ -16,6 +17,8 @@ struct table {
 
 /* On failure it says where and why, and there is nothing to destroy. */
 bool text_read(const struct source *source, struct table *table);
+/* Makes the window all of the table. */
+void table_crop(struct table *table, const struct window *window);
 void table_destroy(struct table *table);
 
 #endif

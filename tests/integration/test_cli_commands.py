@@ -17,7 +17,7 @@ from support.rpc import PATIENCE
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("", "say row, column or info"),
+        ("", "say row, column, put, list, drop or info"),
         ("rows", 'not "rows"'),
         ("row --fast", 'no option "--fast"'),
         ("row --column 0:1", 'no option "--column"'),
@@ -32,6 +32,12 @@ from support.rpc import PATIENCE
         ("row --columns 3:1", "ends before it starts"),
         ("row a b", "one file at a time"),
         ("info a", "takes no file"),
+        ("list a", "takes no file"),
+        ("drop a b", "takes no file"),
+        ("drop", "needs a name"),
+        ("put", "needs a name"),
+        ("row @", "needs a name"),
+        ("put a @b", "write ./@b"),
     ],
 )
 def test_wrong_usage_exits_with_2(daemon, arguments, words):
@@ -72,9 +78,19 @@ def test_verbose_names_device_and_strategy_on_stderr(daemon):
     assert outcome.stderr.startswith("rcs-cli: device: cpu, strategy: ")
 
 
-def test_daemons_refusals_exit_with_1(daemon, start_daemon):
+def test_daemons_refusals_exit_with_1(daemon):
     assert "no_device" in ask(daemon, "row", "--device", "gpu", data="1").refusal()
-    assert "too_large" in ask(start_daemon("--max-request", "64K"), "row", data="1 " * 200000).refusal()
+    assert "not_found" in ask(daemon, "row", "@absent").refusal()
+
+
+def test_input_may_exceed_the_request_limit(start_daemon):
+    assert ask(start_daemon("--max-request", "64K"), "row", data="1 " * 200000).results() == ["200000"]
+
+
+def test_start_is_not_slowed_by_the_cxx_runtime():
+    dynamic = subprocess.check_output(["objdump", "--private-headers", program("rcs-cli")], text=True)
+    assert "libc.so" in dynamic
+    assert "libstdc++" not in dynamic
 
 
 def shell(daemon, command, data):
@@ -110,8 +126,9 @@ def test_named_socket_that_does_not_answer_exits_with_3(daemon, no_daemon, socke
     assert str(absent) in run_cli("row", data="1", RCS_SOCKET=absent, **no_daemon).refusal(3)
 
 
-def test_info_never_starts_a_daemon(no_daemon):
-    assert "no rcsd answers" in run_cli("info", **no_daemon).refusal(3)
+@pytest.mark.parametrize("arguments", ["info", "list", "put a", "drop a", "col @a"])
+def test_other_commands_never_start_a_daemon(no_daemon, arguments):
+    assert "no rcsd answers" in run_cli(*arguments.split(), data="1", **no_daemon).refusal(3)
 
 
 def test_private_daemon_answers_and_leaves_no_file(no_daemon):

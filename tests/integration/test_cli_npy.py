@@ -1,13 +1,17 @@
 """rcs-cli on .npy files."""
 
+import os
 import struct
+import subprocess
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 from cli_support import ask, npy, public_table
 from support import oracle
+from support.daemon import environment, program
 
 PLAIN = np.array([[1, 2, 3], [4, 5, 6]], "<f8")
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
@@ -57,6 +61,31 @@ def test_big_endian_file_is_left_as_it_was(daemon, tmp_path):
     path.write_bytes(npy(PLAIN.astype(">f4")))
     assert ask(daemon, "row", path).results() == ["6", "15"]
     assert path.read_bytes() == npy(PLAIN.astype(">f4"))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_file_on_disk_gives_the_oracle(start_daemon, tmp_path, order):
+    array = np.random.default_rng(2).normal(size=(300, 200)).astype("f4", order=order)
+    (tmp_path / "a.npy").write_bytes(npy(array))
+    daemon = start_daemon("--max-request", "4K")
+    for per in ("row", "column"):
+        lines = ask(daemon, per, "--rows", "7:", "--columns", "3:190", tmp_path / "a.npy").results()
+        oracle.assert_same_bits(read_back(lines, array.dtype), oracle.reduce(array[7:, 3:190], per))
+
+
+def test_file_is_handed_over_unread(daemon, tmp_path):
+    size = 1 << 30
+    with (tmp_path / "a.npy").open("wb") as file:
+        file.write(by_hand(header("'|u1'", f"({size},)")))
+        file.seek(size - 1, os.SEEK_CUR)
+        file.write(b"\x07")
+    command = [program("rcs-cli"), "col", tmp_path / "a.npy"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment(RCS_SOCKET=daemon.path)) as process:
+        assert process.stdout.read() == b"7\n"
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        faults = Path(f"/proc/{process.pid}/stat").read_text().split()
+    # A fault maps 64 KiB of a file at most, unless the file system has huge pages.
+    assert int(faults[9]) + int(faults[11]) < size >> 17
 
 
 def test_one_dimension_is_one_column(daemon):
