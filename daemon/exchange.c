@@ -124,10 +124,13 @@ void exchange_reduce(struct exchange *exchange, struct job_order *order, exchang
     }
     order->resident_version = buffer ? buffer_version(buffer) : 0;
     exchange->next = next;
-    if (exchange_hold(exchange, &exchange->job_memory, engine_job_size(engine, order)))
-        exchange->job = engine_submit(engine, order, exchange->job_memory.data);
-    else
+    if (!exchange_hold(exchange, &exchange->job_memory, engine_job_size(engine, order))) {
         exchange_fail(exchange);
+        return;
+    }
+    exchange->job = engine_submit(engine, order, exchange->job_memory.data);
+    if (engine_leaves_cores_idle(engine, exchange->job))
+        completions_expect_soon(&exchange->caller->service->completions);
 }
 
 static void exchange_decode(struct exchange *exchange)

@@ -194,6 +194,11 @@ struct job *engine_submit(struct engine *engine, const struct job_order *order, 
     return job;
 }
 
+bool engine_leaves_cores_idle(const struct engine *engine, const struct job *job)
+{
+    return job->task.route.place == PLACE_GPU && engine->hardware.cores >= engine->hardware.gpu_lanes;
+}
+
 void engine_cancel(struct engine *engine, struct job *job)
 {
     scheduler_cancel(engine->scheduler, job);

@@ -95,6 +95,9 @@ size_t engine_job_size(const struct engine *engine, const struct job_order *orde
  */
 struct job *engine_submit(struct engine *engine, const struct job_order *order, void *memory);
 
+/* Whether the job only waits for the GPU, on a machine that has cores to spare meanwhile. */
+bool engine_leaves_cores_idle(const struct engine *engine, const struct job *job);
+
 /* Drops the pieces that have not started; `done` still comes. Harmless after `done`, while `memory` is untouched. */
 void engine_cancel(struct engine *engine, struct job *job);
 

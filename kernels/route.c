@@ -6,9 +6,9 @@
 
 /* Speeds in bytes a second and times in seconds, as measured on an H100's host. */
 static const double CORE_SPEED = 11e9;        /* summing or copying what is in main memory */
-static const double CACHED_CORE_SPEED = 22e9; /* for a job of up to CACHED_BYTES */
+static const double CACHED_CORE_SPEED = 35e9; /* for a job of up to CACHED_BYTES */
 static const double GPU_SPEED = 2500e9;
-static const double GPU_LATENCY = 14e-6;   /* launching the kernels and seeing them end */
+static const double GPU_LATENCY = 28e-6;   /* launching the kernels and seeing them end */
 static const double UPLOAD_LATENCY = 8e-6; /* starting a copy */
 static const double WAKE_LATENCY = 2e-6;   /* for each thread after the first */
 
@@ -19,8 +19,9 @@ enum {
     LEAST_PIECE_BYTES = 256 << 10,
     /* A slice across lines has about this many, so that merging its partial results costs a few percent of it. */
     SLICE_LINES = 1024,
-    /* Each line of a file costs a system call, so they are fewer and longer. */
-    FILE_SLICE_LINES = 256,
+    /* Each line of a file costs a system call, and an upload in lines of 16 KiB reaches only 0.7 of the link's speed.
+     */
+    FEW_SLICE_LINES = 256,
     /* Each result of a tiny job may take the exact pass. */
     TINY_ELEMENTS = 16384,
     TINY_RESULTS = 1024,
@@ -115,14 +116,13 @@ static struct piece_limits limits_for(const struct hardware *hardware, const str
         limits.rows =
             piece_bytes(load.result_bytes, hardware->gpu_lanes, GPU_PIECE_BYTES) / dtype_size(order->reduction.result);
     } else if (!route->may_use[SIDE_CPU]) {
-        /* What needs no copying is cut only to overlap the results' way back with the elements' way up. */
-        uint64_t spread = route->place == PLACE_PINNED ? load.bytes + 8 * load.result_bytes : load.bytes;
-        limits.bytes = piece_bytes(spread, hardware->gpu_lanes, GPU_PIECE_BYTES);
+        limits.bytes = piece_bytes(load.bytes, hardware->gpu_lanes, GPU_PIECE_BYTES);
+        /* With no copying to share between the lanes, small pieces only cost launches. */
         if (route->place == PLACE_PINNED)
-            limits.bytes = u64_max(limits.bytes, CPU_PIECE_BYTES);
+            limits = (struct piece_limits){u64_max(limits.bytes, CPU_PIECE_BYTES), UINT64_MAX, FEW_SLICE_LINES};
     }
     if (order->source.is_file)
-        limits = (struct piece_limits){u64_min(limits.bytes, FILE_PIECE_BYTES), UINT64_MAX, FILE_SLICE_LINES};
+        limits = (struct piece_limits){u64_min(limits.bytes, FILE_PIECE_BYTES), UINT64_MAX, FEW_SLICE_LINES};
     if (writer_is_needed(order))
         limits.rows = PIECE_MAX_PARTIALS;
     return limits;
@@ -136,6 +136,7 @@ struct route route_for(const struct hardware *hardware, const struct job_order *
     struct route route = {.place = place};
     choose_sides(hardware, order, load, &route);
     route.limits = limits_for(hardware, order, load, &route);
+    route.more_pieces_to_a_turn = u64_max(CPU_PIECE_BYTES / route.limits.bytes, 1) - 1;
     return route;
 }
 

@@ -24,6 +24,7 @@ struct route {
     /* The last pieces, which this side leaves to the other since it would finish them later. */
     uint64_t leaves[SIDES];
     struct piece_limits limits;
+    uint64_t more_pieces_to_a_turn; /* after the first */
     enum place place;
 };
 

@@ -1,5 +1,6 @@
 #include "kernels/scheduler.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 struct worker {
@@ -7,13 +8,19 @@ struct worker {
     enum side side;
     struct runner runners[SIDES];
     pthread_t thread;
+    pthread_cond_t wake;
+    bool is_idle;
+    SLIST_ENTRY(worker) link;
 };
 
 struct scheduler {
     pthread_mutex_t lock;
     struct {
         struct turns turns;
-        pthread_cond_t wake;
+        struct job *in_turn; /* the job whose turn it still is, or NULL */
+        uint64_t turn_left;  /* in pieces */
+        /* The last to go idle is woken first. Its core is still warm, which saves up to 50 us. */
+        SLIST_HEAD(, worker) idle;
         unsigned workers;
     } sides[SIDES];
     bool stopping;
@@ -51,6 +58,15 @@ static uint64_t pieces_for(const struct job *job, enum side side)
     return job->may_use[side] && left > leaves ? left - leaves : 0;
 }
 
+static void wake_workers(struct scheduler *scheduler, enum side side, uint64_t count)
+{
+    for (struct worker *worker; count > 0 && (worker = SLIST_FIRST(&scheduler->sides[side].idle)); count--) {
+        SLIST_REMOVE_HEAD(&scheduler->sides[side].idle, link);
+        worker->is_idle = false;
+        pthread_cond_signal(&worker->wake);
+    }
+}
+
 static void enqueue(struct scheduler *scheduler, struct job *job)
 {
     for (int side = 0; side < SIDES; side++) {
@@ -59,13 +75,15 @@ static void enqueue(struct scheduler *scheduler, struct job *job)
             continue;
         job->turns[side].subject = job;
         turns_add(&scheduler->sides[side].turns, &job->turns[side], job->order.owner);
-        if (pieces >= scheduler->sides[side].workers) {
-            pthread_cond_broadcast(&scheduler->sides[side].wake);
-            continue;
-        }
-        for (uint64_t piece = 0; piece < pieces; piece++)
-            pthread_cond_signal(&scheduler->sides[side].wake);
+        wake_workers(scheduler, side, pieces);
     }
+}
+
+static void dequeue_side(struct scheduler *scheduler, struct job *job, enum side side)
+{
+    turns_remove(&scheduler->sides[side].turns, &job->turns[side]);
+    if (scheduler->sides[side].in_turn == job)
+        scheduler->sides[side].in_turn = NULL;
 }
 
 /* Says whether it was queued. */
@@ -73,7 +91,7 @@ static bool dequeue(struct scheduler *scheduler, struct job *job)
 {
     bool queued = job->turns[SIDE_CPU].owner || job->turns[SIDE_GPU].owner;
     for (int side = 0; side < SIDES; side++)
-        turns_remove(&scheduler->sides[side].turns, &job->turns[side]);
+        dequeue_side(scheduler, job, side);
     return queued;
 }
 
@@ -96,14 +114,18 @@ static void run_piece(struct worker *worker, struct job *job)
     uint64_t index = job->taken++;
     for (int side = 0; side < SIDES; side++) {
         if (pieces_for(job, side) == 0)
-            turns_remove(&scheduler->sides[side].turns, &job->turns[side]);
+            dequeue_side(scheduler, job, side);
     }
+    bool is_long = pieces_for(job, worker->side) >= scheduler->sides[worker->side].workers;
 
     pthread_mutex_unlock(&scheduler->lock);
     enum piece_status status = task_run_piece(&job->task, index, &worker->runners[worker->side]);
     bool gpu_failed = status == PIECE_FAILED;
     if (gpu_failed && job->order.device != DEVICE_GPU)
         status = task_run_piece(&job->task, index, &worker->runners[SIDE_CPU]);
+    /* With a worker on every core, the loop and the clients would otherwise wait out time slices of milliseconds. */
+    if (is_long)
+        sched_yield();
     pthread_mutex_lock(&scheduler->lock);
 
     job->has_used[gpu_failed ? SIDE_CPU : worker->side] = true;
@@ -146,17 +168,37 @@ static void take_turn(struct worker *worker, struct job *job)
     }
 }
 
+/* A turn is worth the same time to every job, so one in small pieces gets several. */
+static struct job *next_job(struct scheduler *scheduler, enum side side)
+{
+    struct job *job = scheduler->sides[side].in_turn;
+    if (job && scheduler->sides[side].turn_left-- > 0)
+        return job;
+    job = scheduler->sides[side].in_turn = turns_next(&scheduler->sides[side].turns);
+    if (job)
+        scheduler->sides[side].turn_left = job->task.route.more_pieces_to_a_turn;
+    return job;
+}
+
+static void wait_for_work(struct worker *worker)
+{
+    SLIST_INSERT_HEAD(&worker->scheduler->sides[worker->side].idle, worker, link);
+    worker->is_idle = true;
+    while (worker->is_idle)
+        pthread_cond_wait(&worker->wake, &worker->scheduler->lock);
+}
+
 static void *work(void *argument)
 {
     struct worker *worker = argument;
     struct scheduler *scheduler = worker->scheduler;
     pthread_mutex_lock(&scheduler->lock);
     while (!scheduler->stopping) {
-        struct job *job = turns_next(&scheduler->sides[worker->side].turns);
+        struct job *job = next_job(scheduler, worker->side);
         if (job)
             take_turn(worker, job);
         else
-            pthread_cond_wait(&scheduler->sides[worker->side].wake, &scheduler->lock);
+            wait_for_work(worker);
     }
     pthread_mutex_unlock(&scheduler->lock);
     return NULL;
@@ -166,7 +208,7 @@ static bool start_worker(struct scheduler *scheduler, enum side side, struct bac
 {
     struct runner_scratch *scratch = malloc(sizeof *scratch);
     struct worker *worker = &scheduler->workers[scheduler->started];
-    *worker = (struct worker){.scheduler = scheduler, .side = side};
+    *worker = (struct worker){.scheduler = scheduler, .side = side, .wake = PTHREAD_COND_INITIALIZER};
     worker->runners[SIDE_CPU] = (struct runner){cpu, scheduler->started, scratch};
     worker->runners[SIDE_GPU] = (struct runner){gpu, scheduler->sides[SIDE_GPU].workers, scratch};
     if (!scratch || pthread_create(&worker->thread, NULL, work, worker) != 0) {
@@ -186,10 +228,8 @@ struct scheduler *scheduler_create(struct backend *cpu, unsigned threads, struct
     if (!scheduler)
         return NULL;
     pthread_mutex_init(&scheduler->lock, NULL);
-    for (int side = 0; side < SIDES; side++) {
+    for (int side = 0; side < SIDES; side++)
         turns_init(&scheduler->sides[side].turns);
-        pthread_cond_init(&scheduler->sides[side].wake, NULL);
-    }
 
     bool started = true;
     for (unsigned i = 0; started && i < workers; i++)
@@ -205,7 +245,7 @@ void scheduler_destroy(struct scheduler *scheduler)
     pthread_mutex_lock(&scheduler->lock);
     scheduler->stopping = true;
     for (int side = 0; side < SIDES; side++)
-        pthread_cond_broadcast(&scheduler->sides[side].wake);
+        wake_workers(scheduler, side, UINT64_MAX);
     pthread_mutex_unlock(&scheduler->lock);
 
     for (unsigned i = 0; i < scheduler->started; i++) {

@@ -2,13 +2,16 @@
 
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 from support.daemon import environment, program
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("tests", ["test-strategies", "test-reductions"])
+@pytest.mark.parametrize(
+    ("tests", "tool"),
+    [*product(["test-strategies", "test-reductions"], ["memcheck", "racecheck"]), ("test-paths", "memcheck")],
+)
 def test_sanitizer_finds_nothing(gpu_daemon, tests, tool):
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
     if not sanitizer:

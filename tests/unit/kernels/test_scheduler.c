@@ -250,6 +250,25 @@ START_TEST(a_small_job_does_not_wait_for_a_large_one)
 }
 END_TEST
 
+START_TEST(a_job_in_small_pieces_gets_several_in_its_turn)
+{
+    cpu.holds = true;
+    struct trial *large = submit(prepare(100, LONG_ROW, LAYOUT_ROW_MAJOR, 0), ON_CPU);
+    occupy_every_thread();
+    struct trial *small = prepare(2, LONG_ROW, LAYOUT_ROW_MAJOR, 0);
+    small->job.task.route.more_pieces_to_a_turn = 3;
+    submit(small, ON_CPU);
+    for (int i = 0; i < 5; i++) {
+        mock_release(&cpu, 1);
+        mock_wait_for_piece(&cpu);
+    }
+    ck_assert_uint_eq(small->job.taken, 4);
+    mock_release(&cpu, PLENTY);
+    ck_assert_int_eq(finish(small), JOB_DONE);
+    ck_assert_int_eq(finish(large), JOB_DONE);
+}
+END_TEST
+
 START_TEST(every_job_ends_once_amid_cancels_and_a_failure)
 {
     struct random random = {_i};
@@ -282,6 +301,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, scattered_open_rows_take_exact_passes_without_the_rest, 0, layouts);
     tcase_add_loop_test(tests, more_open_rows_than_one_pass_holds_are_all_settled, 0, layouts);
     tcase_add_test(tests, both_devices_share_a_job);
+    tcase_add_test(tests, a_job_in_small_pieces_gets_several_in_its_turn);
     tcase_add_test(tests, the_slower_device_leaves_the_last_pieces);
     tcase_add_loop_test(tests, the_cpu_finishes_what_a_failed_gpu_began, 0, FAILURE_POINTS);
     tcase_add_loop_test(tests, a_job_that_asked_for_a_failed_gpu_gets_no_device, 0, FAILURE_POINTS);
