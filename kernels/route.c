@@ -10,7 +10,7 @@ static const double CACHED_CORE_SPEED = 35e9; /* for a job of up to CACHED_BYTES
 static const double GPU_SPEED = 2500e9;
 static const double GPU_LATENCY = 28e-6;   /* launching the kernels and seeing them end */
 static const double UPLOAD_LATENCY = 8e-6; /* starting a copy */
-static const double WAKE_LATENCY = 2e-6;   /* for each thread after the first */
+static const double WAKE_LATENCY = 12e-6;  /* for each doubling of the threads */
 
 enum {
     CACHED_BYTES = 1 << 20,
@@ -51,7 +51,7 @@ static double cpu_time(const struct hardware *hardware, struct load load)
 {
     double threads = busy_workers(load.bytes, (unsigned)u64_min(hardware->threads, hardware->cores));
     double speed = load.bytes <= CACHED_BYTES ? CACHED_CORE_SPEED : CORE_SPEED;
-    return (threads - 1) * WAKE_LATENCY + (double)(load.bytes + load.result_bytes) / (threads * speed);
+    return log2(threads) * WAKE_LATENCY + (double)(load.bytes + load.result_bytes) / (threads * speed);
 }
 
 /* Crossing the link by way of the lanes' pinned buffers. Copies and transfers overlap, but for one of each. */

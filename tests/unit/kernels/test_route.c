@@ -42,6 +42,9 @@ END_TEST
 START_TEST(auto_follows_the_data_and_the_threads)
 {
     ck_assert_int_eq(sides(&many_threads, GIB, PLACE_GPU, DEVICE_AUTO), GPU);
+    ck_assert_int_eq(sides(&many_threads, MIB, PLACE_GPU, DEVICE_AUTO), GPU);
+    ck_assert_int_eq(sides(&one_thread, MIB, PLACE_PINNED, DEVICE_AUTO), CPU);
+    ck_assert_int_eq(sides(&many_threads, (uint64_t)4 * MIB, PLACE_PINNED, DEVICE_AUTO), CPU);
     ck_assert_int_eq(sides(&many_threads, GIB, PLACE_HOST, DEVICE_AUTO), CPU);
     ck_assert_int_eq(sides(&many_threads, GIB, PLACE_PINNED, DEVICE_AUTO), BOTH);
     ck_assert_int_eq(sides(&many_threads, (uint64_t)16 * MIB, PLACE_PINNED, DEVICE_AUTO), CPU);
