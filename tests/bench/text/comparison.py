@@ -1,0 +1,132 @@
+"""Times column sums of a large CSV file with rcs-cli, and with whichever of datamash, DuckDB and Polars is installed.
+
+The exit status is 1 if a result is wrong or a goal is missed.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from fractions import Fraction
+from pathlib import Path
+
+import tables
+import tools
+from support.daemon import Daemon
+
+LEAST_SPEEDUP = {"datamash": 5, "duckdb": 1, "polars": 1}
+MOST_MEMORY = 256e6
+PIPED_COPIES = 3
+# The others round at every step. rcs-cli is off by its one rounding, and by those of the cells beyond 15 digits.
+PEER_TOLERANCE = 1e-9
+OWN_TOLERANCE = 1e-15
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="tests/bench/text", description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000, help="the size of a table (default: 1000)")
+    parser.add_argument("--tables", nargs="+", choices=tables.KINDS, default=list(tables.KINDS))
+    parser.add_argument("--peers", nargs="*", choices=tools.PEERS, default=list(tools.PEERS))
+    parser.add_argument("--python", default=sys.executable, help="a Python that has duckdb and polars")
+    parser.add_argument("--cores", type=int, help="confine every program to so many (default: all)")
+    parser.add_argument("--runs", type=int, default=3, help="timed runs of each program (default: 3)")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the tables there, for the next run")
+    arguments = parser.parse_args()
+    if min(arguments.megabytes, arguments.runs, 1 if arguments.cores is None else arguments.cores) < 1:
+        parser.error("--megabytes, --runs and --cores take 1 or more")
+    return arguments
+
+
+def describe_machine():
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{model[1] if model else os.uname().machine}, {len(os.sched_getaffinity(0))} cores"
+
+
+def start_daemon():
+    return Daemon("--device", "cpu", "--threads", len(os.sched_getaffinity(0)))
+
+
+def worst_error(run, sums):
+    return max(float(abs(Fraction(text) / exact - 1)) for text, exact in zip(run.sums, sums, strict=True))
+
+
+def measure(table, peers, count):
+    """The runs of each tool, rcs-cli first. A first run gives the memory; the rest take turns and give the time."""
+    with start_daemon() as daemon:
+        measured = [(tool, [tools.run(tool, table, watched=True)]) for tool in [tools.rcs_cli(daemon.path), *peers]]
+        for _ in range(count):
+            for tool, runs in measured:
+                runs.append(tools.run(tool, table))
+        measured[0][1][0].peak += tools.peak_memory(daemon.process.pid)
+    return measured
+
+
+def measure_piped(table):
+    script = f'head -n 1 "$0"; for _ in $(seq {PIPED_COPIES}); do tail -n +2 "$0"; done'
+    with start_daemon() as daemon, subprocess.Popen(["sh", "-c", script, table.path], stdout=subprocess.PIPE) as feed:
+        run = tools.run(tools.rcs_cli(daemon.path, piped=True), table, stdin=feed.stdout, watched=True)
+        run.peak += tools.peak_memory(daemon.process.pid)
+    return run
+
+
+def median_seconds(runs):
+    return statistics.median(run.seconds for run in runs[1:])
+
+
+def report_tools(table, measured):
+    """Prints the figures, and yields each goal with whether it is met."""
+    print("| program | seconds (range) | MB/s | times rcs-cli's | peak MB | worst relative error |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for tool, runs in measured:
+        seconds = median_seconds(runs)
+        times = [run.seconds for run in runs[1:]]
+        speedup = seconds / median_seconds(measured[0][1])
+        error = max(worst_error(run, table.sums) for run in runs)
+        print(
+            f"| {tool.name} {tool.version} | {seconds:.2f} ({min(times):.2f} to {max(times):.2f}) "
+            f"| {table.path.stat().st_size / seconds / 1e6:.0f} | {speedup:.2f} | {runs[0].peak / 1e6:.0f} "
+            f"| {error:.1g} |"
+        )
+        least = LEAST_SPEEDUP.get(tool.name)
+        yield f"{tool.name}'s sums are right", error <= (PEER_TOLERANCE if least else OWN_TOLERANCE)
+        if least:
+            yield f"{least} times the speed of {tool.name}", speedup >= least
+        else:
+            yield "rcs-cli and rcsd stay under 256 MB", runs[0].peak < MOST_MEMORY
+
+
+def report_piped(table, run):
+    print(f"\n{PIPED_COPIES} times the rows, through a pipe: rcs-cli and rcsd peak at {run.peak / 1e6:.0f} MB")
+    yield "piped sums are right", worst_error(run, [PIPED_COPIES * exact for exact in table.sums]) <= OWN_TOLERANCE
+    yield "piped, rcs-cli and rcsd stay under 256 MB", run.peak < MOST_MEMORY
+
+
+def compare(folder, kind, peers, arguments):
+    """Returns the goals that were missed."""
+    table = tables.provide(folder, kind, arguments.megabytes * 10**6)
+    print(f"\n{kind}: {table.path.stat().st_size / 1e6:.0f} MB, {table.rows:,} rows; {tables.KINDS[kind][1]}\n")
+    goals = [*report_tools(table, measure(table, peers, arguments.runs)), *report_piped(table, measure_piped(table))]
+    return [f"{kind}: {goal}" for goal, is_met in goals if not is_met]
+
+
+def main():
+    arguments = parse_arguments()
+    sys.stdout.reconfigure(line_buffering=True)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
+    peers = [tools.PEERS[name](arguments.python) for name in arguments.peers]
+    print(f"{describe_machine()}; the median of {arguments.runs} runs, from the page cache.")
+    print("rcs-cli's memory includes rcsd's. DuckDB's and Polars's times leave out starting Python and importing them.")
+    for peer in peers:
+        if not peer.version:
+            print(f"{peer.name} is not installed, so it is not compared.")
+
+    with tempfile.TemporaryDirectory(prefix="rcs-bench-") as scratch:
+        folder = arguments.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        installed = [peer for peer in peers if peer.version]
+        missed = [goal for kind in arguments.tables for goal in compare(folder, kind, installed, arguments)]
+    print("\n" + ("\n".join(f"MISSED {goal}" for goal in missed) or "Every goal that was measured is met."))
+    return 1 if missed else 0
