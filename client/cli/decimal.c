@@ -1,6 +1,5 @@
 #include "client/cli/decimal.h"
 
-#include <ctype.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -20,7 +19,7 @@ struct significand {
 
 static const char *read_digits(const char *at, const char *end, struct significand *read)
 {
-    for (; at < end && isdigit((unsigned char)*at); at++) {
+    for (; at < end && *at >= '0' && *at <= '9'; at++) {
         if (*at == '0' && read->length == 0)
             continue;
         read->length++;
@@ -47,7 +46,7 @@ static bool read_exponent(const char *at, const char *end, int64_t *exponent)
         at++;
 
     const char *first = at;
-    for (; at < end && isdigit((unsigned char)*at); at++) {
+    for (; at < end && *at >= '0' && *at <= '9'; at++) {
         if (*exponent < INT64_MAX / 100)
             *exponent = *exponent * 10 + (*at - '0');
     }
@@ -72,6 +71,17 @@ static enum decimal_verdict parse_word(const char *start, const char *end, struc
     return DECIMAL_READ;
 }
 
+/* If the digits and the power of ten are both doubles, one operation on them rounds correctly. */
+static bool convert_short(const struct significand *read, int64_t exponent, double *nearest)
+{
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (read->too_long || read->digits >> DBL_MANT_DIG != 0 || exponent < -22 || exponent > 22)
+        return false;
+    *nearest = exponent < 0 ? (double)read->digits / powers[-exponent] : (double)read->digits * powers[exponent];
+    return true;
+}
+
 static enum decimal_verdict parse_magnitude(const char *start, const char *end, struct decimal *decimal)
 {
     struct significand read = {0};
@@ -85,7 +95,8 @@ static enum decimal_verdict parse_magnitude(const char *start, const char *end, 
     if (!read_exponent(after, end, &exponent))
         return DECIMAL_NOT_A_NUMBER;
     exponent -= after - fraction;
-    if (!convert_to_double(start, end, &decimal->nearest))
+    if (!convert_short(&read, exponent + read.zeros, &decimal->nearest)
+        && !convert_to_double(start, end, &decimal->nearest))
         return exponent + read.length > 0 ? DECIMAL_TOO_LARGE : DECIMAL_READ;
 
     decimal->held = !read.too_long;

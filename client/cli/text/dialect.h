@@ -40,6 +40,8 @@ enum dialect_remark {
     REMARK_TITLES = 1 << 1,        /* `titles` lines above the table were skipped, besides comments and blank ones */
     REMARK_SPLIT_NUMBERS = 1 << 2, /* the separator could also be a mark inside numbers, as in 1,200.50 or 1,05 */
     REMARK_NO_HEADER = 1 << 3,     /* the first row was taken for data, but could be a header */
+    REMARK_UNITS = 1 << 4,         /* a row of units below the header was skipped */
+    REMARK_ONE_COLUMN = 1 << 5,    /* commas were taken to be inside numbers, but could separate columns */
 };
 
 struct dialect {

@@ -27,7 +27,7 @@ struct record {
     size_t count;     /* of fields, also those past `capacity`, which are not stored */
     size_t filled;    /* `count` without the empty fields at the end */
     size_t lines;     /* more than 1 if quotes hold line ends */
-    bool unclosed;    /* a quote is still open at the end of the text */
+    bool unclosed;    /* a quote is never closed, or only lines later and in the middle of a field */
 };
 
 static inline bool is_line_end(char byte)
@@ -59,7 +59,8 @@ static inline struct field record_field(const struct record *record, size_t inde
  */
 const char *record_boundary(struct span text, char separator);
 
-/* Writes the field as UTF-8, with no NUL at its end, and returns the length. It needs ENCODING_GROWTH times the room. */
+/* Writes the field as UTF-8, with no NUL at its end, and returns the length. It needs ENCODING_GROWTH times the room.
+ */
 size_t field_copy(struct field field, char *output);
 
 #endif
