@@ -1,5 +1,5 @@
 add_library(rcs-client-objects OBJECT
-    buffer.c client.c connection.c endpoint.c errand.c exchange.c failure.c fold.c gather.c inbox.c listing.c
+    buffer.c client.c connection.c endpoint.c errand.c exchange.c failure.c fold.c inbox.c listing.c
     partials.c pipeline.c put.c query.c reduce.c relay.c report.c request.c results.c route.c staging.c stored.c types.c
     watch.c)
 target_include_directories(rcs-client-objects PUBLIC include)

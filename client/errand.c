@@ -2,7 +2,7 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
-#include "client/gather.h"
+#include "proto/pack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -97,7 +97,7 @@ rcs_status errand_start(struct errand *errand, rcs_client *client)
         errand->copy = malloc(view_bytes(&matrix->view));
         if (!errand->copy)
             return fail_memory(&client->failure);
-        matrix->view = gather(&matrix->view, errand->copy);
+        matrix->view = pack_copy(&matrix->view, errand->copy);
     }
     rcs_status status = client_start(client, &errand->exchange, encode_reduce, errand);
     if (status != RCS_OK)

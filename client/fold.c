@@ -2,10 +2,10 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
-#include "client/gather.h"
 #include "client/partials.h"
 #include "client/relay.h"
 #include "client/route.h"
+#include "proto/pack.h"
 
 /* The results that are folded together: enough for long runs in memory, and few enough for small partial results. */
 enum { BAND_ACROSS = 2048, BAND_ALONG = 64 };

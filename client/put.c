@@ -1,9 +1,9 @@
 /* Stores a matrix. The daemon takes it in one step, so it cannot go in pieces. */
 #include "client/buffer.h"
 #include "client/client.h"
-#include "client/gather.h"
 #include "client/query.h"
 #include "client/stored.h"
+#include "proto/pack.h"
 
 struct deposit {
     const char *name;

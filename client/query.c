@@ -2,8 +2,8 @@
 
 #include "client/buffer.h"
 #include "client/client.h"
-#include "client/gather.h"
 #include "client/types.h"
+#include "proto/pack.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -226,7 +226,7 @@ struct query query_slice(const struct query *query, uint64_t start, uint64_t len
 void query_move(struct query *query, rcs_buffer *buffer, uint64_t offset)
 {
     struct call_matrix *matrix = &query->call.matrix;
-    matrix->view = gather(&matrix->view, buffer->data + offset);
+    matrix->view = pack_copy(&matrix->view, buffer->data + offset);
     matrix->form = CALL_BUFFER;
     matrix->place.offset = offset;
     query->buffer = buffer;

@@ -2,8 +2,8 @@
 
 #include "client/client.h"
 #include "client/fold.h"
-#include "client/gather.h"
 #include "client/relay.h"
+#include "proto/pack.h"
 
 enum {
     /* Cutting between columns leaves runs of a row's elements. Shorter ones than this waste the memory's bandwidth. */

@@ -1,7 +1,7 @@
 #include "daemon/snapshot.h"
 
-#include "kernels/pack.h"
 #include "proto/names.h"
+#include "proto/pack.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "kernels/source.h"
 
 #include "kernels/arithmetic.h"
-#include "kernels/pack.h"
+#include "proto/pack.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "kernels/task.h"
 
 #include "kernels/arithmetic.h"
-#include "kernels/pack.h"
+#include "proto/pack.h"
 
 enum {
     /* The exact pass reads about this many times slower, so its pieces are smaller. */

@@ -6,6 +6,7 @@ add_library(rcs-proto STATIC
     frame.c
     names.c
     operand.c
+    pack.c
     reduce.c
     reply.c
     request.c

@@ -2,7 +2,7 @@
 
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/try.h"
-#include "kernels/pack.h"
+#include "proto/pack.h"
 
 #include <algorithm>
 #include <chrono>

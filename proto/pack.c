@@ -1,4 +1,4 @@
-#include "client/gather.h"
+#include "proto/pack.h"
 
 #include <string.h>
 
@@ -37,16 +37,26 @@ static void copy_line(unsigned char *to, const unsigned char *from, uint64_t cou
         copy_spaced(to, from, count, stride, 1);
 }
 
-struct view gather(const struct view *view, void *to)
+struct view pack_lines(const struct view *view)
 {
-    bool by_columns = view_lies_by_columns(view);
-    struct view lines = by_columns ? view_transposed(view) : *view;
-    struct view copy = view_packed(to, lines.dtype, lines.rows, lines.columns);
-    if (lines.column_stride == 1 && lines.row_stride == lines.columns)
-        lines = view_packed(lines.data, lines.dtype, 1, lines.rows * lines.columns);
+    return view_lies_by_columns(view) ? view_transposed(view) : *view;
+}
 
+struct view pack_view(const struct view *view, const void *data)
+{
+    struct view lines = pack_lines(view);
+    struct view packed = view_packed(data, lines.dtype, lines.rows, lines.columns);
+    return view_lies_by_columns(view) ? view_transposed(&packed) : packed;
+}
+
+struct view pack_copy(const struct view *view, void *to)
+{
+    struct view lines = pack_lines(view);
+    size_t size = dtype_size(lines.dtype);
+    if (view_span(&lines) == view_bytes(&lines))
+        lines = view_packed(lines.data, lines.dtype, 1, lines.rows * lines.columns);
     for (uint64_t line = 0; lines.columns > 0 && line < lines.rows; line++)
-        copy_line((unsigned char *)to + view_offset(&copy, line, 0), lines.data + view_offset(&lines, line, 0),
-                  lines.columns, lines.column_stride, dtype_size(lines.dtype));
-    return by_columns ? view_transposed(&copy) : copy;
+        copy_line((unsigned char *)to + line * lines.columns * size, lines.data + view_offset(&lines, line, 0),
+                  lines.columns, lines.column_stride, size);
+    return pack_view(view, to);
 }

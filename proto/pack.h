@@ -1,0 +1,27 @@
+/* Copies a view's elements together, keeping their order in memory. */
+#ifndef RCS_PROTO_PACK_H
+#define RCS_PROTO_PACK_H
+
+#include "proto/matrix.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Whether neighbours in memory are in the same column rather than the same row. */
+bool view_lies_by_columns(const struct view *view);
+/* Whether so much lies between its elements that a copy is cheaper than sending it all. */
+bool view_is_sparse(const struct view *view);
+
+/* `view` or its transpose: the one whose rows are the lines of memory. */
+struct view pack_lines(const struct view *view);
+/* The view of `view`'s elements once they are packed at `data`. */
+struct view pack_view(const struct view *view, const void *data);
+/* `to` has room for view_bytes(). Returns the view of the copy. */
+struct view pack_copy(const struct view *view, void *to);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
