@@ -1,7 +1,9 @@
 add_library(rcs-cli-parts STATIC
     convert.cc decimal.c format.c message.c meta.c npy.c npy_header.c number.c options.c output.c private_daemon.c
     put.c recall.c reduce.c scales.c series.c service.c source.c spelling.c tally.c text.c varint.c)
-target_link_libraries(rcs-cli-parts PUBLIC rcs::client-static m)
+target_sources(rcs-cli-parts PRIVATE
+    chart.c destination.c draft.c flags.c help.c label.c npy_writer.c progress.c raw.c sink.c terminal.c)
+target_link_libraries(rcs-cli-parts PUBLIC rcs::client-static m Threads::Threads)
 
 add_executable(rcs-cli main.c)
 target_link_libraries(rcs-cli PRIVATE rcs-cli-parts)

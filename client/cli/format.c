@@ -2,51 +2,120 @@
 
 #include "client/cli/message.h"
 #include "client/cli/npy.h"
+#include "client/cli/text/encoding.h"
 
+#include <ctype.h>
 #include <string.h>
 
-#define MAGIC(bytes) bytes, sizeof(bytes) - 1
-#define EXPORT "export the numbers as text or .npy"
+enum { HEAD_BYTES = 4096 };
+
+#define BYTES(text) text, sizeof(text) - 1
+#define ZIP BYTES("PK\x03\x04")
+#define EXPORT "export the numbers as CSV or .npy"
+#define SAVE_SHEET "save the sheet as CSV"
+#define PICKLE "a Python pickle", "load it in Python and save the array with numpy.save"
 
 static const struct foreign {
     const char *magic;
     size_t size;
     const char *kind;
     const char *advice;
+    const char *clue; /* must be somewhere in the head too, unless it is NULL */
+    size_t offset;
 } foreign_formats[] = {
-    {MAGIC("\x1f\x8b"), "a gzip file", "unpack it: gzip -dc FILE | rcs-cli ..."},
-    {MAGIC("BZh"), "a bzip2 file", "unpack it: bzip2 -dc FILE | rcs-cli ..."},
-    {MAGIC("\xfd\x37zXZ"), "an xz file", "unpack it: xz -dc FILE | rcs-cli ..."},
-    {MAGIC("\x28\xb5\x2f\xfd"), "a zstd file", "unpack it: zstd -dc FILE | rcs-cli ..."},
-    {MAGIC("PK\x03\x04"), "a zip archive, such as a .npz or a workbook",
-     "take one array out (unzip -p FILE NAME.npy | rcs-cli ...), or save the sheet as CSV"},
-    {MAGIC("\xd0\xcf\x11\xe0"), "an Excel workbook", "save the sheet as CSV"},
-    {MAGIC("\x80"), "a Python pickle or other binary data", "save the array with numpy.save"},
-    {MAGIC("\x89HDF"), "an HDF5 file", EXPORT},
-    {MAGIC("PAR1"), "a Parquet file", EXPORT},
-    {MAGIC("\xff\xfe\0\0"), "UTF-32 text", "convert it: iconv -f UTF-32 -t UTF-8 FILE | rcs-cli ..."},
-    {MAGIC("\xff\xfe"), "UTF-16 text", "convert it: iconv -f UTF-16 -t UTF-8 FILE | rcs-cli ..."},
-    {MAGIC("\xfe\xff"), "UTF-16 text", "convert it: iconv -f UTF-16 -t UTF-8 FILE | rcs-cli ..."},
+    {BYTES("\x1f\x8b"), "a gzip file", "unpack it: gzip -dc FILE | rcs-cli ...", NULL, 0},
+    {BYTES("BZh"), "a bzip2 file", "unpack it: bzip2 -dc FILE | rcs-cli ...", "1AY&SY", 0},
+    {BYTES("\xfd\x37zXZ"), "an xz file", "unpack it: xz -dc FILE | rcs-cli ...", NULL, 0},
+    {BYTES("\x28\xb5\x2f\xfd"), "a zstd file", "unpack it: zstd -dc FILE | rcs-cli ...", NULL, 0},
+    {BYTES("\x04\x22\x4d\x18"), "an lz4 file", "unpack it: lz4 -dc FILE | rcs-cli ...", NULL, 0},
+    {BYTES("7z\xbc\xaf"), "a 7-Zip archive", "unpack it: 7z x -so FILE | rcs-cli ...", NULL, 0},
+    {ZIP, "an Excel workbook (.xlsx, a zip archive)", SAVE_SHEET, "xl/w", 0},
+    {ZIP, "an OpenDocument workbook (.ods, a zip archive)", SAVE_SHEET, "opendocument.spreadsheet", 0},
+    {ZIP, "a PyTorch file (pickles in a zip archive)", "save the tensor with numpy.save", "data.pkl", 0},
+    {ZIP, "a .npz file (a zip archive of arrays)", "take one out: unzip -p FILE NAME.npy | rcs-cli ...", ".npy", 0},
+    {ZIP, "a zip archive, such as a workbook or a .npz file",
+     SAVE_SHEET ", or take one file out: unzip -p FILE NAME | rcs-cli ...", NULL, 0},
+    {BYTES("ustar\0"), "a tar archive", "take one file out: tar -xOf FILE NAME | rcs-cli ...", NULL, 257},
+    {BYTES("ustar  \0"), "a tar archive", "take one file out: tar -xOf FILE NAME | rcs-cli ...", NULL, 257},
+    {BYTES("\xd0\xcf\x11\xe0"), "an Excel workbook (.xls)", SAVE_SHEET, NULL, 0},
+    {BYTES("\x80\x02"), PICKLE, NULL, 0},
+    {BYTES("\x80\x03"), PICKLE, NULL, 0},
+    {BYTES("\x80\x04"), PICKLE, NULL, 0},
+    {BYTES("\x80\x05"), PICKLE, NULL, 0},
+    {BYTES("cnumpy."), PICKLE, "_reconstruct", 0},
+    {BYTES("(lp0\n"), PICKLE, NULL, 0},
+    {BYTES("(dp0\n"), PICKLE, NULL, 0},
+    {BYTES("\x89HDF"), "an HDF5 file", EXPORT, NULL, 0},
+    {BYTES("PAR1\x15"), "a Parquet file", EXPORT, NULL, 0},
+    {BYTES("PAR1\0"), "a Parquet file", EXPORT, NULL, 0},
+    {BYTES("ARROW1\0"), "an Arrow or Feather file", EXPORT, NULL, 0},
+    {BYTES("SQLite format 3\0"), "an SQLite database", "query it: sqlite3 -csv -header FILE ... | rcs-cli ...", NULL,
+     0},
+    {BYTES("MATLAB "), "a MATLAB file", EXPORT, "MAT-file", 0},
+    {BYTES("%PDF-"), "a PDF document", EXPORT, NULL, 0},
+    {BYTES("<?xml"), "an XML document", EXPORT, NULL, 0},
+    {BYTES("<!DOCTYPE"), "a web page", EXPORT, NULL, 0},
+    {BYTES("<!doctype"), "a web page", EXPORT, NULL, 0},
+    {BYTES("<html"), "a web page", EXPORT, NULL, 0},
 };
 
-static bool starts_with(const struct source *source, const char *magic, size_t size)
+static bool has_at(struct span head, size_t offset, const char *magic, size_t size)
 {
-    return source->size >= size && memcmp(source->bytes, magic, size) == 0;
+    return (size_t)(head.end - head.start) >= offset + size && memcmp(head.start + offset, magic, size) == 0;
 }
 
-bool format_detect(const struct source *source, enum format *format)
+static const struct foreign *find_foreign(struct span head)
 {
-    *format = starts_with(source, MAGIC(NPY_MAGIC)) ? FORMAT_NPY : FORMAT_TEXT;
-    if (*format == FORMAT_NPY)
-        return true;
-
     for (size_t i = 0; i < sizeof foreign_formats / sizeof *foreign_formats; i++) {
         const struct foreign *foreign = &foreign_formats[i];
-        if (starts_with(source, foreign->magic, foreign->size))
-            return refuse("%s: this is %s; %s", source->name, foreign->kind, foreign->advice);
+        if (has_at(head, foreign->offset, foreign->magic, foreign->size)
+            && (!foreign->clue || memmem(head.start, head.end - head.start, foreign->clue, strlen(foreign->clue))))
+            return foreign;
     }
-    if (memchr(source->bytes, '\0', source->size))
-        return refuse("%s: this has NUL bytes, so it is binary data or UTF-16; rcs-cli reads UTF-8 text and .npy",
-                      source->name);
-    return true;
+    return NULL;
+}
+
+/* Split at its commas, [1,2,3] would sum to 2. A log's "[12:00] 5" and a header's "[kg],[m]" are tables. */
+static bool is_bracketed_list(struct span head)
+{
+    const char *at = head.start;
+    if (at == head.end || (*at != '[' && *at != '{'))
+        return false;
+    for (at++; at < head.end && isspace((unsigned char)*at);)
+        at++;
+    if (at < head.end && (*at == '[' || *at == '{' || *at == '"'))
+        return true;
+    const char *first = at;
+    while (at < head.end && *at && strchr("0123456789+-.eE", *at))
+        at++;
+    return at > first && at < head.end && *at == ',';
+}
+
+static bool check_text(const char *name, struct span head)
+{
+    const struct foreign *foreign = find_foreign(head);
+    if (foreign)
+        return refuse("%s: this is %s; %s", name, foreign->kind, foreign->advice);
+    if (encoding_detect(&head) != ENCODING_BYTES)
+        return true;
+    if (memchr(head.start, '\0', head.end - head.start))
+        return refuse("%s: this has NUL bytes, so it is binary data; if it is a bare array, give --dtype and --shape",
+                      name);
+    return !is_bracketed_list(head) || refuse("%s: this is JSON or a printed array, not a table; " EXPORT, name);
+}
+
+bool format_detect(const struct source *source, const struct options *options, enum format *format)
+{
+    const char *bytes = source->size > 0 ? source->bytes : "";
+    struct span head = {bytes, bytes + (source->size < HEAD_BYTES ? source->size : HEAD_BYTES)};
+    bool is_raw = options->raw.dtype != RCS_DTYPE_NONE;
+    if (has_at(head, 0, BYTES(NPY_MAGIC))) {
+        *format = FORMAT_NPY;
+        if (is_raw)
+            return refuse("%s: this is a .npy file, which has its own type and shape; leave out --dtype and --shape",
+                          source->name);
+        return options_suit_binary(options, source->name);
+    }
+    *format = is_raw ? FORMAT_RAW : FORMAT_TEXT;
+    return is_raw || check_text(source->name, head);
 }

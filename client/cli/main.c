@@ -1,17 +1,24 @@
 /* rcs-cli: reads a matrix, has rcsd reduce it, and prints the results. */
+#include "client/cli/destination.h"
+#include "client/cli/help.h"
 #include "client/cli/message.h"
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "client/cli/put.h"
 #include "client/cli/reduce.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
 
 static bool command_list(struct service *service)
 {
     rcs_listing *listing;
     if (!service_list(service, &listing))
         return false;
-    output_listing(listing);
+    bool done = output_listing(&service->options->output, listing);
     rcs_listing_destroy(listing);
-    return true;
+    return done;
 }
 
 static bool command_info(struct service *service)
@@ -19,9 +26,14 @@ static bool command_info(struct service *service)
     rcs_report *report;
     if (!service_info(service, &report))
         return false;
-    output_report(report);
+    bool done = output_report(&service->options->output, report);
     rcs_report_destroy(report);
-    return true;
+    return done;
+}
+
+static bool flush_stdout(void)
+{
+    return fflush(stdout) == 0 || errno == EPIPE || refuse("cannot write: %s", strerror(errno));
 }
 
 static bool command_run(struct service *service, const struct options *options)
@@ -38,25 +50,34 @@ static bool command_run(struct service *service, const struct options *options)
     case COMMAND_INFO:
         return command_info(service);
     case COMMAND_HELP:
-        options_print_help();
-        return true;
+        help_print();
+        return flush_stdout();
     default:
         puts("rcs-cli " RCS_VERSION);
-        return true;
+        return flush_stdout();
     }
+}
+
+static enum exit_status run(const struct options *options)
+{
+    struct service service = {.options = options};
+    bool done =
+        destination_check(options->output.path, options->name ? NULL : options->file) && command_run(&service, options);
+    progress_end();
+    service_close(&service);
+    if (done || destination_reader_left())
+        return EXIT_DONE;
+    return service.unreachable ? EXIT_NO_DAEMON : EXIT_REFUSED;
 }
 
 int main(int argc, char **argv)
 {
-    struct options options;
     setvbuf(stderr, NULL, _IOLBF, 0);
-    if (!options_parse(argc, argv, &options))
-        return EXIT_USAGE;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
-    struct service service = {.options = &options};
-    bool done = command_run(&service, &options) && output_finish();
-    service_close(&service);
-    if (done)
-        return EXIT_DONE;
-    return service.unreachable ? EXIT_NO_DAEMON : EXIT_REFUSED;
+    struct options options;
+    enum exit_status status = options_parse(argc, argv, &options) ? run(&options) : EXIT_USAGE;
+    options_destroy(&options);
+    return status;
 }

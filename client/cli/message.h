@@ -14,9 +14,6 @@ __attribute__((format(printf, 1, 2))) void message(const char *format, ...);
 /* The same, for `return refuse(...)`. It is a macro so that compilers and analysers see the false. */
 #define refuse(...) (message(__VA_ARGS__), false)
 
-/* Writes `text` with control characters and invalid UTF-8 as \xNN. */
-void write_escaped(FILE *stream, const char *text);
-
 /* The start of a piece of input, short enough to quote. */
 struct excerpt {
     char text[48];

@@ -14,6 +14,11 @@ static const char *const type_codes[] = {
     [RCS_U32] = "u4", [RCS_U64] = "u8",  [RCS_BOOL] = "b1",
 };
 
+const char *npy_type_code(rcs_dtype dtype)
+{
+    return type_codes[dtype];
+}
+
 static bool refuse_short_header(const struct source *source)
 {
     return refuse("%s: this .npy file is cut short inside its header; copy or save it again", source->name);

@@ -13,4 +13,7 @@
  */
 bool npy_read(struct source *source, struct array *array);
 
+/* NumPy's name for a type, without the byte order. */
+const char *npy_type_code(rcs_dtype dtype);
+
 #endif

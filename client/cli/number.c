@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define FIXED_FROM 1e-5
@@ -84,14 +85,18 @@ static struct number_text real_format(rcs_dtype dtype, double value)
 
 static struct number_text whole_format(wide_int value)
 {
-    const long long split = 1000000000000000000;
-    long long high = (long long)(value / split);
-    long long low = (long long)(value % split);
-    struct number_text result;
-    if (high == 0)
-        snprintf(result.text, sizeof result.text, "%lld", low);
-    else
-        snprintf(result.text, sizeof result.text, "%lld%018lld", high, low < 0 ? -low : low);
+    char digits[sizeof(struct number_text)];
+    char *end = digits + sizeof digits;
+    char *first = end;
+    unsigned __int128 magnitude = value < 0 ? -(unsigned __int128)value : (unsigned __int128)value;
+    for (; magnitude > UINT64_MAX; magnitude /= 10)
+        *--first = (char)('0' + magnitude % 10);
+    for (uint64_t rest = (uint64_t)magnitude; rest > 0 || first == end; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    if (value < 0)
+        *--first = '-';
+    struct number_text result = {""};
+    memcpy(result.text, first, end - first);
     return result;
 }
 
@@ -99,6 +104,87 @@ struct number_text number_format(struct number number)
 {
     return dtype_is_float((enum dtype)number.dtype) ? real_format(number.dtype, number.real)
                                                     : whole_format(number.whole);
+}
+
+/* Adds one in the last place of digits that have no sign. */
+static void digits_increment(char *digits)
+{
+    for (size_t i = strlen(digits); i-- > 0;) {
+        if (digits[i] == '.')
+            continue;
+        digits[i] = (char)(digits[i] == '9' ? '0' : digits[i] + 1);
+        if (digits[i] != '0')
+            return;
+    }
+    memmove(digits + 1, digits, strlen(digits) + 1);
+    digits[0] = '1';
+}
+
+/* Halves go away from zero, as in a spreadsheet. */
+static void digits_round(char *digits, int decimals)
+{
+    char *point = strchrnul(digits, '.');
+    size_t present = *point ? strlen(point + 1) : 0;
+    bool rounds_up = present > (size_t)decimals && point[1 + decimals] >= '5';
+    *point = '.';
+    if (present < (size_t)decimals)
+        memset(point + 1 + present, '0', decimals - present);
+    point[decimals > 0 ? 1 + decimals : 0] = '\0';
+    if (rounds_up)
+        digits_increment(digits);
+}
+
+/* Turns d.ddde-N into 0.00dddd, as far as rounding can see it. */
+static void digits_expand(char *digits)
+{
+    char *mark = strchr(digits, 'e');
+    if (!mark)
+        return;
+    char expanded[MOST_DECIMALS + sizeof "0.0"] = "0.";
+    memset(expanded + 2, '0', MOST_DECIMALS + 1);
+    size_t at = 1 + strtoul(mark + 2, NULL, 10);
+    for (const char *digit = digits; digit < mark && at + 1 < sizeof expanded; digit++) {
+        if (*digit != '.')
+            expanded[at++] = *digit;
+    }
+    memcpy(digits, expanded, sizeof expanded);
+}
+
+struct spelled number_spell(struct number number, struct spelling_rule rule)
+{
+    struct spelled spelled = {""};
+    memcpy(spelled.text, number_format(number).text, sizeof(struct number_text));
+    bool is_real = dtype_is_float((enum dtype)number.dtype);
+    if (rule.decimals < 0 || (is_real && !(fabs(number.real) < FIXED_BELOW)))
+        return spelled;
+
+    char *digits = spelled.text + (spelled.text[0] == '-');
+    if (is_real && !rule.is_decimal) {
+        snprintf(digits, sizeof spelled.text - 1, "%.*f", rule.decimals, fabs(number.real));
+    } else {
+        digits_expand(digits);
+        digits_round(digits, rule.decimals);
+    }
+    if (!strpbrk(digits, "123456789"))
+        memmove(spelled.text, digits, strlen(digits) + 1);
+    return spelled;
+}
+
+double number_value(struct number number)
+{
+    return dtype_is_float((enum dtype)number.dtype) ? number.real : (double)number.whole;
+}
+
+uint16_t number_f16_bits(double value)
+{
+    const struct dtype_facts *facts = dtype_facts((enum dtype)RCS_F16);
+    unsigned sign = signbit(value) ? 0x8000 : 0;
+    if (!isfinite(value))
+        return isnan(value) ? 0x7e00 : sign | 0x7c00;
+    int least = half_least_exponent(facts);
+    int exponent = value != 0 && ilogb(value) > least ? ilogb(value) : least;
+    unsigned units = (unsigned)ldexp(fabs(value), (int)facts->fraction_bits - exponent);
+    return sign | (((unsigned)(exponent - least) << facts->fraction_bits) + units);
 }
 
 struct number number_load(rcs_dtype dtype, const void *array, size_t index)

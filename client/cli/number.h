@@ -36,4 +36,24 @@ struct number number_load(rcs_dtype dtype, const void *array, size_t index);
  */
 struct number_text number_format(struct number number);
 
+enum { MOST_DECIMALS = 30 };
+
+struct spelling_rule {
+    int decimals;    /* or -1 for number_format()'s */
+    bool is_decimal; /* the number stands for its shortest decimal, so 2.675 rounds to 2.68 */
+};
+
+struct spelled {
+    char text[sizeof(struct number_text) + MOST_DECIMALS + 2];
+};
+
+/* The number with exactly so many decimals, unless it is 1e21 or more, or not a number. */
+struct spelled number_spell(struct number number, struct spelling_rule rule);
+
+/* The nearest double. */
+double number_value(struct number number);
+
+/* The bits of `value`, which must be one of f16's. */
+uint16_t number_f16_bits(double value);
+
 #endif

@@ -1,131 +1,17 @@
 #include "client/cli/options.h"
 
+#include "client/cli/flags.h"
 #include "client/cli/message.h"
 
-#include <ctype.h>
-#include <getopt.h>
+#include <stdlib.h>
 #include <string.h>
-
-void options_print_help(void)
-{
-    fputs("Usage: rcs-cli row|column [OPTIONS] [FILE | @NAME]   a result per row or column\n"
-          "       rcs-cli put NAME [FILE]                       keep a matrix in the daemon\n"
-          "       rcs-cli list | drop NAME                      show or remove such ones\n"
-          "       rcs-cli info                                  the daemon's devices\n"
-          "FILE is a .npy file, or text with commas or blanks between the numbers.\n"
-          "Without FILE, or with -, it is standard input. \"col\" is short for \"column\".\n"
-          "\n"
-          "  --op sum|mean|min|max|count   what to compute (default: sum)\n"
-          "  --skip-nan                    leave NaN elements out\n"
-          "  --result f32|f64              the type that a sum or a mean is rounded to\n"
-          "  --rows A:B, --columns A:B     from A up to B, counted from 0; both optional\n"
-          "  --device auto|cpu|gpu         where to compute (default: auto)\n"
-          "  --socket PATH                 the daemon to ask (default: the running one,\n"
-          "                                else a private one for this command)\n"
-          "  -v, --verbose                 name the device and the strategy on stderr\n"
-          "  -h, --help, --version\n"
-          "\n"
-          "Examples:\n"
-          "  printf '0.1\\n0.2\\n-0.3\\n' | rcs-cli col\n"
-          "  rcs-cli row --op mean --columns 2: weights.npy\n"
-          "  rcs-cli put w weights.npy && rcs-cli col --op max @w\n"
-          "\n"
-          "Exit status: 0 done, 1 input or request refused, 2 wrong usage, 3 no daemon.\n",
-          stdout);
-}
-
-enum flag {
-    FLAG_OPERAND = 1, /* getopt's code for an argument that is not an option */
-    FLAG_HELP = 'h',
-    FLAG_VERBOSE = 'v',
-    FLAG_OP = 256,
-    FLAG_SKIP_NAN,
-    FLAG_RESULT,
-    FLAG_ROWS,
-    FLAG_COLUMNS,
-    FLAG_DEVICE,
-    FLAG_SOCKET,
-    FLAG_VERSION,
-};
-
-static const struct option flags[] = {
-    {"op", required_argument, NULL, FLAG_OP},
-    {"skip-nan", no_argument, NULL, FLAG_SKIP_NAN},
-    {"result", required_argument, NULL, FLAG_RESULT},
-    {"rows", required_argument, NULL, FLAG_ROWS},
-    {"columns", required_argument, NULL, FLAG_COLUMNS},
-    {"device", required_argument, NULL, FLAG_DEVICE},
-    {"socket", required_argument, NULL, FLAG_SOCKET},
-    {"verbose", no_argument, NULL, FLAG_VERBOSE},
-    {"help", no_argument, NULL, FLAG_HELP},
-    {"version", no_argument, NULL, FLAG_VERSION},
-    {0},
-};
-
-/* The position of `value` in "a|b|c", or -1 after saying what is expected. */
-static int choose(const char *what, const char *choices, const char *value)
-{
-    const char *choice = choices;
-    for (int index = 0; *choice; index++) {
-        size_t length = strcspn(choice, "|");
-        if (strlen(value) == length && memcmp(value, choice, length) == 0)
-            return index;
-        choice += length + (choice[length] == '|');
-    }
-    message("%s is one of %s, not \"%s\"", what, choices, value);
-    return -1;
-}
-
-/* Reads any digits at `text`, and returns where they end. Too many stop it short. */
-static const char *take_position(const char *text, size_t *position)
-{
-    for (*position = 0; isdigit((unsigned char)*text) && *position < SIZE_MAX / 10; text++)
-        *position = *position * 10 + (*text - '0');
-    return text;
-}
-
-static bool parse_positions(const char *flag, const char *value, struct positions *positions)
-{
-    const char *colon = take_position(value, &positions->start);
-    if (*colon != ':' || *take_position(colon + 1, &positions->stop) != '\0')
-        return refuse("%s takes positions from 0, as in 2:5, 2: or :5, not \"%s\"", flag, value);
-    positions->has_stop = colon[1] != '\0';
-    return !positions->has_stop || positions->start <= positions->stop
-        || refuse("%s %s ends before it starts", flag, value);
-}
-
-static bool parse_value(struct options *options, int flag, const char *value)
-{
-    int choice = 0;
-    switch (flag) {
-    case FLAG_ROWS:
-        return parse_positions("--rows", value, &options->rows);
-    case FLAG_COLUMNS:
-        return parse_positions("--columns", value, &options->columns);
-    case FLAG_SOCKET:
-        options->socket = value;
-        return *value || refuse("--socket needs a path");
-    case FLAG_OP:
-        choice = choose("--op", "sum|mean|min|max|count", value);
-        options->question.op = (rcs_op)choice;
-        break;
-    case FLAG_RESULT:
-        choice = choose("--result", "f32|f64", value);
-        options->question.result = choice == 0 ? RCS_F32 : RCS_F64;
-        break;
-    default:
-        choice = choose("--device", "auto|cpu|gpu", value);
-        options->device = (rcs_device)choice;
-    }
-    return choice >= 0;
-}
 
 static bool parse_command(struct options *options, const char *word)
 {
     static const enum command commands[] = {
         COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_PUT, COMMAND_LIST, COMMAND_DROP, COMMAND_INFO,
     };
-    int choice = choose("the command", "row|column|col|put|list|drop|info", word);
+    int choice = flag_choose("the command", "row|column|col|put|list|drop|info", word);
     if (choice < 0)
         return false;
     options->command = commands[choice];
@@ -175,37 +61,83 @@ static bool parse_flag(struct options *options, int flag, const char *argument)
         return refuse("there is no option \"%s\"; see rcs-cli --help", argument);
     if (flag == ':')
         return refuse("%s needs a value; see rcs-cli --help", argument);
-    if (flag == FLAG_VERBOSE)
-        options->verbose = true;
-    else if (flag == FLAG_SKIP_NAN)
-        options->question.skip_nan = true;
-    else
-        return parse_value(options, flag, optarg);
+    return flag_apply(options, (enum flag)flag, optarg);
+}
+
+static enum layout layout_of_path(const char *path)
+{
+    static const char *const endings[] = {
+        [LAYOUT_TSV] = ".tsv", [LAYOUT_CSV] = ".csv", [LAYOUT_JSON] = ".json", [LAYOUT_NPY] = ".npy"};
+    const char *ending = strrchr(path, '.');
+    for (enum layout layout = LAYOUT_TSV; ending && layout <= LAYOUT_NPY; layout++) {
+        if (strcasecmp(ending, endings[layout]) == 0)
+            return layout;
+    }
+    return LAYOUT_AUTO;
+}
+
+static bool settle_layout(struct output_options *output)
+{
+    if (!output->path)
+        return true;
+    enum layout named = layout_of_path(output->path);
+    if (named == LAYOUT_AUTO)
+        return output->layout != LAYOUT_AUTO
+            || refuse("-o %s does not end in .csv, .tsv, .json or .npy; rename it, or add --format", output->path);
+    if (output->layout != LAYOUT_AUTO && output->layout != named)
+        return refuse("-o %s and --format name different formats", output->path);
+    output->layout = named;
     return true;
 }
 
-static bool check_options(const struct options *options, int operands)
+static bool check_output(const struct options *options)
+{
+    const struct output_options *output = &options->output;
+    if (options->command == COMMAND_REDUCE)
+        return output->layout != LAYOUT_NPY || output->decimals < 0
+            || refuse("--decimals is for text, and a .npy file keeps every bit");
+    if (output->decimals >= 0 || output->layout == LAYOUT_NPY)
+        return refuse("--decimals and .npy output go only with row or column");
+    return (options->command != COMMAND_PUT && options->command != COMMAND_DROP) || output->layout == LAYOUT_AUTO
+        || refuse("put and drop print nothing, so they take neither -o nor --format");
+}
+
+static bool check_input(const struct options *options)
+{
+    bool is_raw = options->raw.dtype != RCS_DTYPE_NONE;
+    if (is_raw != options->raw.has_shape)
+        return refuse("raw bytes need both --dtype and --shape, as in --dtype f32 --shape 1000x3");
+    if (is_raw && options->command == COMMAND_REDUCE && options->name)
+        return refuse("--dtype and --shape describe a file, and @%s has its own", options->name);
+    if (is_raw && options->text_flag)
+        return refuse("--%s is for text, and --dtype is for raw bytes", options->text_flag);
+    return options->text.separator != '.' || options->text.decimal_mark == ','
+        || refuse("a point cannot be both the separator and the decimal mark");
+}
+
+static bool check_options(struct options *options, int operands)
 {
     if (operands == 0)
         return refuse("say row, column, put, list, drop or info; see rcs-cli --help");
     if (needs_name(options) || (options->name && !*options->name))
         return refuse("the matrix needs a name; see rcs-cli --help");
     rcs_op op = options->question.op;
-    return options->question.result == RCS_DTYPE_NONE || op == RCS_SUM || op == RCS_MEAN
-        || refuse("--result goes only with --op sum or --op mean");
+    if (options->question.result != RCS_DTYPE_NONE && op != RCS_SUM && op != RCS_MEAN)
+        return refuse("--result goes only with --op sum or --op mean");
+    return check_input(options) && settle_layout(&options->output) && check_output(options);
 }
 
 bool options_parse(int argc, char **argv, struct options *options)
 {
-    *options = (struct options){.question.result = RCS_DTYPE_NONE};
+    *options = (struct options){.question.result = RCS_DTYPE_NONE, .raw.dtype = RCS_DTYPE_NONE, .output.decimals = -1};
     int operands = 0;
     while (optind < argc) {
         const char *argument = argv[optind];
         int index = -1;
-        int flag = getopt_long(argc, argv, "-:hv", flags, &index);
+        int flag = getopt_long(argc, argv, "-:" SHORT_FLAGS, long_flags, &index);
         if (flag == -1)
             break;
-        if (index >= 0 && !is_spelled_out(argument, &flags[index]))
+        if (index >= 0 && !is_spelled_out(argument, &long_flags[index]))
             flag = '?';
         if (flag == FLAG_HELP || flag == FLAG_VERSION) {
             options->command = flag == FLAG_HELP ? COMMAND_HELP : COMMAND_VERSION;
@@ -221,6 +153,13 @@ bool options_parse(int argc, char **argv, struct options *options)
     return check_options(options, operands);
 }
 
+void options_destroy(struct options *options)
+{
+    free(options->text.missing.items);
+    free(options->text.chosen.items);
+    free(options->text.excluded.items);
+}
+
 static bool resolve(const char *noun, struct positions positions, size_t size, struct range *range)
 {
     *range = (struct range){positions.start, positions.has_stop ? positions.stop : size};
@@ -233,4 +172,11 @@ bool options_window(const struct options *options, size_t rows, size_t columns, 
 {
     return resolve("row", options->rows, rows, &window->rows)
         && resolve("column", options->columns, columns, &window->columns);
+}
+
+bool options_suit_binary(const struct options *options, const char *input_name)
+{
+    return !options->text_flag
+        || refuse("%s: --%s is for text, and this matrix is binary; --rows and --columns select by position",
+                  input_name, options->text_flag);
 }

@@ -10,7 +10,6 @@ enum command {
     COMMAND_LIST,
     COMMAND_DROP,
     COMMAND_INFO,
-    COMMAND_STATS,
     COMMAND_HELP,
     COMMAND_VERSION,
 };
@@ -60,6 +59,7 @@ struct raw_options {
     rcs_dtype dtype; /* RCS_DTYPE_NONE unless the input is raw bytes */
     size_t rows;
     size_t columns;
+    bool has_shape;
 };
 
 enum layout { LAYOUT_AUTO, LAYOUT_TABLE, LAYOUT_TSV, LAYOUT_CSV, LAYOUT_JSON, LAYOUT_NPY };

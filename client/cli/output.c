@@ -1,42 +1,132 @@
 #include "client/cli/output.h"
 
-#include "client/cli/message.h"
+#include "client/cli/destination.h"
+#include "client/cli/label.h"
+#include "client/cli/terminal.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
-void output_number(struct number number)
-{
-    puts(number_format(number).text);
-}
+enum { MOST_FIELDS = 5, GAP = 2 };
 
-void output_report(const rcs_report *report)
+struct line {
+    const char *fields[MOST_FIELDS];
+    char shape[48];
+    char bytes[24];
+};
+
+struct grid {
+    struct line titles;
+    size_t field_count;
+    size_t line_count;
+    const void *subject;
+    void (*fill)(const void *subject, size_t index, struct line *line);
+};
+
+static void write_aligned(FILE *stream, const struct grid *grid, const struct line *line, const size_t *widths)
 {
-    for (size_t i = 0; i < rcs_report_length(report); i++) {
-        const char *value = rcs_report_value(report, i);
-        write_escaped(stdout, rcs_report_key(report, i));
-        putchar('\t');
-        write_escaped(stdout, *value ? value : "none");
-        putchar('\n');
+    for (size_t i = 0; i < grid->field_count; i++) {
+        size_t filled = label_write_within(stream, label_of(line->fields[i]), widths[i]);
+        terminal_repeat(stream, " ", i + 1 < grid->field_count ? widths[i] + GAP - filled : 0);
     }
 }
 
-void output_listing(const rcs_listing *listing)
+static void widen(const struct grid *grid, const struct line *line, size_t *widths)
 {
-    for (size_t i = 0; i < rcs_listing_length(listing); i++) {
-        const rcs_stored *stored = rcs_listing_at(listing, i);
-        const char *dtype = rcs_dtype_name(rcs_stored_dtype(stored));
-        write_escaped(stdout, rcs_stored_name(stored));
-        printf("\t%s\t%zux%zu\t%" PRIu64 "\t%s\n", dtype ? dtype : "unknown", rcs_stored_rows(stored),
-               rcs_stored_columns(stored), rcs_stored_bytes(stored), rcs_stored_on_gpu(stored) ? "gpu" : "host");
+    for (size_t i = 0; i < grid->field_count; i++) {
+        size_t width = label_width(label_of(line->fields[i]));
+        widths[i] = width > widths[i] ? width : widths[i];
     }
 }
 
-bool output_finish(void)
+static void write_table(FILE *stream, const struct grid *grid, struct terminal terminal)
 {
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return true;
-    /* A reader that has seen enough, as head has, is no failure. */
-    return errno == EPIPE || refuse("cannot write the results: %s", strerror(errno));
+    size_t widths[MOST_FIELDS] = {0};
+    struct line line;
+    widen(grid, &grid->titles, widths);
+    for (size_t i = 0; i < grid->line_count; i++) {
+        grid->fill(grid->subject, i, &line);
+        widen(grid, &line, widths);
+    }
+    terminal_style(&terminal, stream, STYLE_BOLD);
+    write_aligned(stream, grid, &grid->titles, widths);
+    terminal_style(&terminal, stream, STYLE_PLAIN);
+    putc('\n', stream);
+    for (size_t i = 0; i < grid->line_count; i++) {
+        grid->fill(grid->subject, i, &line);
+        write_aligned(stream, grid, &line, widths);
+        putc('\n', stream);
+    }
+}
+
+static void write_separated(FILE *stream, const struct grid *grid, bool is_csv)
+{
+    for (size_t i = 0; i < grid->line_count; i++) {
+        struct line line;
+        grid->fill(grid->subject, i, &line);
+        for (size_t field = 0; field < grid->field_count; field++) {
+            (is_csv ? label_write_csv : label_write)(stream, label_of(line.fields[field]));
+            putc(field + 1 == grid->field_count ? '\n' : is_csv ? ',' : '\t', stream);
+        }
+    }
+}
+
+static void write_json(FILE *stream, const struct grid *grid)
+{
+    putc('[', stream);
+    for (size_t i = 0; i < grid->line_count; i++) {
+        struct line line;
+        grid->fill(grid->subject, i, &line);
+        fputs(i > 0 ? ",\n {" : "{", stream);
+        for (size_t field = 0; field < grid->field_count; field++) {
+            fprintf(stream, "%s\"%s\": ", field > 0 ? ", " : "", grid->titles.fields[field]);
+            label_write_json(stream, label_of(line.fields[field]));
+        }
+        putc('}', stream);
+    }
+    fputs("]\n", stream);
+}
+
+static bool output_grid(const struct output_options *options, const struct grid *grid)
+{
+    struct destination destination;
+    if (!destination_open(&destination, options->path))
+        return false;
+    enum layout layout = destination_layout(&destination, options->layout);
+    if (layout == LAYOUT_TABLE)
+        write_table(destination.stream, grid, terminal_of(destination.fd));
+    else if (layout == LAYOUT_JSON)
+        write_json(destination.stream, grid);
+    else
+        write_separated(destination.stream, grid, layout == LAYOUT_CSV);
+    return destination_commit(&destination);
+}
+
+static void fill_report(const void *report, size_t index, struct line *line)
+{
+    const char *value = rcs_report_value(report, index);
+    *line = (struct line){.fields = {rcs_report_key(report, index), *value ? value : "none"}};
+}
+
+bool output_report(const struct output_options *options, const rcs_report *report)
+{
+    struct grid grid = {{.fields = {"key", "value"}}, 2, rcs_report_length(report), report, fill_report};
+    return output_grid(options, &grid);
+}
+
+static void fill_listing(const void *listing, size_t index, struct line *line)
+{
+    const rcs_stored *stored = rcs_listing_at(listing, index);
+    const char *dtype = rcs_dtype_name(rcs_stored_dtype(stored));
+    const char *place = rcs_stored_on_gpu(stored) ? "gpu" : "host";
+    *line =
+        (struct line){.fields = {rcs_stored_name(stored), dtype ? dtype : "unknown", line->shape, line->bytes, place}};
+    snprintf(line->shape, sizeof line->shape, "%zux%zu", rcs_stored_rows(stored), rcs_stored_columns(stored));
+    snprintf(line->bytes, sizeof line->bytes, "%" PRIu64, rcs_stored_bytes(stored));
+}
+
+bool output_listing(const struct output_options *options, const rcs_listing *listing)
+{
+    struct line titles = {.fields = {"name", "type", "shape", "bytes", "place"}};
+    return output_grid(options,
+                       &(struct grid){titles, MOST_FIELDS, rcs_listing_length(listing), listing, fill_listing});
 }

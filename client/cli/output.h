@@ -1,15 +1,12 @@
-/* Standard output: one line for each result, and nothing else. */
+/* What `info` and `list` print, in the format asked for. False, after saying why, if it could not be written. */
 #ifndef RCS_CLI_OUTPUT_H
 #define RCS_CLI_OUTPUT_H
 
-#include "client/cli/number.h"
+#include "client/cli/options.h"
 
-void output_number(struct number number);
-/* "key<TAB>value" lines. */
-void output_report(const rcs_report *report);
-/* "name<TAB>type<TAB>MxN<TAB>bytes<TAB>gpu or host" lines. */
-void output_listing(const rcs_listing *listing);
-/* False, after saying why, if any of it could not be written. */
-bool output_finish(void);
+/* A line for each key, with its value. */
+bool output_report(const struct output_options *options, const rcs_report *report);
+/* A line for each matrix: name, type, MxN, bytes, and gpu or host. */
+bool output_listing(const struct output_options *options, const rcs_listing *listing);
 
 #endif

@@ -16,6 +16,9 @@ void progress_advance(uint64_t bytes);
 /* Takes the bar away. Harmless if there is none. */
 void progress_end(void);
 
+/* Keeps the bar away for good, since results have begun to reach the terminal. For any thread. */
+void progress_silence(void);
+
 /* Between these two the terminal's line is empty and the caller's own. For any thread; they do not nest. */
 void progress_pause(void);
 void progress_resume(void);

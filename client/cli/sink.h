@@ -7,16 +7,11 @@
 #ifndef RCS_CLI_SINK_H
 #define RCS_CLI_SINK_H
 
+#include "client/cli/label.h"
 #include "client/cli/number.h"
 #include "client/cli/options.h"
 
 struct sink;
-
-/* UTF-8, not terminated. Any bytes are safe. */
-struct label {
-    const char *text;
-    size_t size;
-};
 
 struct sink_plan {
     rcs_dtype dtype;        /* of all results, or RCS_DTYPE_NONE for those of text, where each number has its own */
