@@ -1,207 +1,271 @@
 #include "client/cli/recall.h"
 
-#include "client/cli/message.h"
-#include "client/cli/scales.h"
+#include "client/cli/settle.h"
 #include "client/cli/spelling.h"
 #include "client/cli/tally.h"
-
-#include <math.h>
-#include <stdlib.h>
+#include "client/cli/text/report.h"
 
 struct recall {
     struct service *service;
     const struct array *array;
-    const struct window *window;
-    const struct question *question;
-    size_t length; /* of the next two */
-    struct profile *profiles;
-    struct number *numbers;
+    const struct meta *meta;
+    const char *name;
+    struct selection selection;
+    struct range rows;
+    size_t *indices;          /* in the matrix, of each selected column */
+    struct profile *profiles; /* the same; the count is that within `rows` */
+    struct tally tally;
+    struct bytes labels;
+    struct bytes values;
 };
 
-typedef void collect_fn(struct recall *recall, size_t result, struct number answer);
+typedef bool block_fn(struct recall *recall, struct block *block, struct range rows, struct range kept);
 
-static rcs_per across(rcs_per per)
+static bool check_flags(const struct recall *recall)
 {
-    return per == RCS_PER_ROW ? RCS_PER_COLUMN : RCS_PER_ROW;
+    const struct text_options *text = &recall->service->options->text;
+    const char *label_name = recall->meta->label_name;
+    if (text->header != HEADER_DETECT || text->separator || text->decimal_mark || text->missing.count > 0
+        || text->has_skip_lines || text->has_skip_footer)
+        return refuse("%s has been read already; give the flags that say how to read a file to put", recall->name);
+    return !text->label || (label_name && strcmp(label_name, text->label) == 0)
+        || refuse("%s keeps only the labels that it was put with; put it again with --label", recall->name);
 }
 
-/* Row or column `index` of a window. */
-static struct window window_line(struct window window, rcs_per per, size_t index)
+static bool find_indices(struct recall *recall)
 {
-    struct range *range = per == RCS_PER_ROW ? &window.rows : &window.columns;
-    *range = (struct range){range->start + index, range->start + index + 1};
-    return window;
-}
-
-static bool any_is(const struct recall *recall, enum arithmetic arithmetic)
-{
-    for (size_t i = 0; i < recall->length; i++) {
-        if (recall->profiles[i].arithmetic == arithmetic)
-            return true;
-    }
-    return false;
-}
-
-static bool recall_ask(struct recall *recall, rcs_op op, rcs_dtype result, collect_fn *collect)
-{
-    struct question question = {.per = recall->question->per, .op = op, .result = result};
-    struct results results;
-    question.skip_nan = recall->question->skip_nan;
-    if (!service_reduce(recall->service, recall->array, recall->window, &question, &results))
-        return false;
-    for (size_t i = 0; i < results.length; i++)
-        collect(recall, i, number_load(results.dtype, results.data, i));
-    free(results.data);
-    return true;
-}
-
-static void collect_plain(struct recall *recall, size_t result, struct number answer)
-{
-    recall->numbers[result] = answer;
-}
-
-/* A whole number has no negative zero. */
-static void collect_extreme(struct recall *recall, size_t result, struct number answer)
-{
-    bool is_whole = recall->profiles[result].arithmetic == ARITHMETIC_WHOLE && answer.real == 0;
-    recall->numbers[result] = is_whole ? number_whole(0) : answer;
-}
-
-static void collect_count(struct recall *recall, size_t result, struct number answer)
-{
-    recall->profiles[result].count = (size_t)answer.whole;
-}
-
-/* A NaN that is not left out makes any result a binary one. */
-static bool settle_nan(struct recall *recall, size_t result, double sum)
-{
-    if (fabs(sum) < INFINITY)
-        return false;
-    recall->profiles[result] = (struct profile){.arithmetic = ARITHMETIC_BINARY};
-    recall->numbers[result] = number_real(RCS_F64, sum);
-    return true;
-}
-
-/* Under 10^15 units in all, the doubles and the rounding of their sum are together off by less than a quarter of one.
- */
-static void collect_decimal(struct recall *recall, size_t result, struct number answer)
-{
-    const struct profile *profile = &recall->profiles[result];
-    if (profile->arithmetic == ARITHMETIC_DECIMAL && !settle_nan(recall, result, answer.real))
-        recall->numbers[result] = number_whole(llround(answer.real / pow(10, profile->place)));
-}
-
-static bool recall_whole(struct recall *recall, size_t result)
-{
-    struct question question = {recall->question->per, RCS_SUM, RCS_DTYPE_NONE, recall->question->skip_nan, true};
-    struct window line = window_line(*recall->window, question.per, result);
-    struct results results;
-    if (!service_reduce(recall->service, recall->array, &line, &question, &results))
-        return false;
-    const double *terms = results.data;
-    wide_int sum = 0;
-    bool is_sound = true;
-    if (!settle_nan(recall, result, terms[0])) {
-        for (size_t i = 0; is_sound && i < results.terms; i++) {
-            is_sound = fabs(terms[i]) < 0x1p120;
-            sum += is_sound ? (wide_int)terms[i] : 0;
+    const struct selection *selection = &recall->selection;
+    recall->indices = calloc(selection->count + 1, sizeof *recall->indices);
+    recall->profiles = calloc(selection->count + 1, sizeof *recall->profiles);
+    if (!recall->indices || !recall->profiles)
+        return refuse("out of memory");
+    for (size_t position = 0, index = 0, i = 0; i < selection->count; position++) {
+        enum column_kind kind = selection->dialect->columns[position].kind;
+        if (position == selection->positions[i]) {
+            recall->profiles[i] = recall->meta->profiles[index];
+            recall->indices[i++] = index;
         }
-        recall->numbers[result] = number_whole(sum);
+        index += kind == COLUMN_NUMBERS || kind == COLUMN_EMPTY;
     }
-    free(results.data);
-    return is_sound || meta_refuse(recall->array->stored);
+    return true;
 }
 
-static bool recall_sums(struct recall *recall)
+/* `options` becomes those of the command, without --label: the labels were chosen by put. */
+static bool recall_select(struct recall *recall, struct options *options)
 {
-    const struct question *question = recall->question;
-    for (size_t i = 0; i < recall->length; i++)
-        recall->profiles[i].count = range_length(window_results(recall->window, across(question->per)));
-    if (question->op == RCS_MEAN && question->skip_nan && !recall_ask(recall, RCS_COUNT, RCS_DTYPE_NONE, collect_count))
+    const struct meta *meta = recall->meta;
+    struct window window;
+    *options = *recall->service->options;
+    options->text.label = NULL;
+    if (!check_flags(recall) || !options_window(options, meta->rows, meta->dialect.width, &window)
+        || !selection_make(&recall->selection, &meta->dialect, options, recall->name))
         return false;
-    if (any_is(recall, ARITHMETIC_BINARY) && !recall_ask(recall, question->op, question->result, collect_plain))
+    recall->selection.labelled = meta->labelled;
+    recall->selection.label_name = meta->label_name;
+    recall->rows = window.rows;
+    return find_indices(recall);
+}
+
+/* The selected columns from `first` on, for as long as they lie side by side in the matrix. */
+static struct range run_of_columns(const struct recall *recall, size_t first)
+{
+    struct range run = {recall->indices[first], recall->indices[first]};
+    for (size_t i = first; i < recall->selection.count && recall->indices[i] == run.stop; i++)
+        run.stop++;
+    return run;
+}
+
+static bool ask_counts(struct recall *recall, struct window window, rcs_per per, struct profile *profiles)
+{
+    struct question question = {.per = per, .op = RCS_COUNT, .result = RCS_DTYPE_NONE};
+    struct results counts;
+    if (!service_reduce(recall->service, recall->array, &window, &question, &counts))
         return false;
-    if (any_is(recall, ARITHMETIC_DECIMAL) && !recall_ask(recall, RCS_SUM, RCS_DTYPE_NONE, collect_decimal))
-        return false;
-    for (size_t i = 0; i < recall->length; i++) {
-        if (recall->profiles[i].arithmetic == ARITHMETIC_WHOLE && !recall_whole(recall, i))
+    for (size_t i = 0; i < counts.length; i++)
+        profiles[i].count = ((const uint64_t *)counts.data)[i];
+    free(counts.data);
+    return true;
+}
+
+/* What holds for a whole decimal column holds for any part of it. */
+static bool columns_are_known(const struct recall *recall)
+{
+    bool is_cut = range_length(recall->rows) < recall->meta->rows;
+    for (size_t i = 0; is_cut && i < recall->selection.count; i++) {
+        if (profile_arithmetic(&recall->profiles[i]) != ARITHMETIC_DECIMAL)
+            return recall->service->options->question.op == RCS_COUNT;
+    }
+    return true;
+}
+
+/* A profile that holds for every row, but for its count. False if they may not all be decimal. */
+static bool find_row_profile(const struct recall *recall, struct profile *profile)
+{
+    *profile = PROFILE_EMPTY;
+    for (size_t i = 0; i < recall->selection.count; i++)
+        profile->place = recall->profiles[i].place < profile->place ? recall->profiles[i].place : profile->place;
+    profile->magnitude = 1.001 * recall->meta->widest_row / pow(10, profile->place); /* allowing for its rounding */
+    return profile_arithmetic(profile) == ARITHMETIC_DECIMAL || recall->service->options->question.op == RCS_COUNT;
+}
+
+static bool count_columns(struct recall *recall)
+{
+    bool is_cut = range_length(recall->rows) < recall->meta->rows;
+    for (size_t i = 0; is_cut && i < recall->selection.count; i += range_length(run_of_columns(recall, i))) {
+        struct window window = {recall->rows, run_of_columns(recall, i)};
+        if (!ask_counts(recall, window, RCS_PER_COLUMN, &recall->profiles[i]))
             return false;
     }
-    tally_finish(question, recall->window, recall->profiles, recall->numbers);
     return true;
 }
 
-static bool recall_profiles(struct recall *recall, const struct meta *meta)
+static bool check_strictly(const struct recall *recall)
 {
-    bool per_row = recall->question->per == RCS_PER_ROW;
-    struct range results = window_results(recall->window, recall->question->per);
-    size_t cells = range_length(window_results(recall->window, across(recall->question->per)));
-    bool is_uncut = cells == (per_row ? recall->array->columns : recall->array->rows);
-    return scales_read(per_row ? meta->row_scales : meta->column_scales, results, recall->profiles)
-        && (is_uncut || (!any_is(recall, ARITHMETIC_WHOLE) && !any_is(recall, ARITHMETIC_BINARY)));
-}
-
-/* The least of one element is that element. */
-static bool fetch_line(const struct recall *recall, rcs_per per, size_t index, struct table *table)
-{
-    struct question question = {.per = across(per), .op = RCS_MIN, .result = RCS_DTYPE_NONE};
-    struct window line = window_line(*recall->window, per, index);
-    struct results results;
-    if (!service_reduce(recall->service, recall->array, &line, &question, &results))
-        return false;
-    for (size_t i = 0; i < results.length; i++) {
-        size_t at = per == RCS_PER_ROW ? index * table->columns + i : i * table->columns + index;
-        table->cells[at].nearest = ((const double *)results.data)[i];
+    const struct selection *selection = &recall->selection;
+    for (size_t i = 0; selection->options->text.strict && i < selection->count; i++) {
+        uint64_t count = recall->profiles[i].count;
+        if (count < range_length(recall->rows) && !selection_is_idle(selection, i, count))
+            return refuse("%s: column %s has a missing cell, which --strict does not allow", recall->name,
+                          column_title(selection->dialect, selection->positions[i]).text);
     }
-    free(results.data);
     return true;
 }
 
-static struct number *fetch_and_tally(const struct recall *recall, const struct meta *meta)
+static bool settle_columns(struct recall *recall)
 {
-    const struct window *window = recall->window;
-    struct table table = {.rows = range_length(window->rows), .columns = range_length(window->columns)};
-    table.cells = calloc(table.rows * table.columns + 1, sizeof *table.cells);
-    bool is_fetched = table.cells || refuse("the numbers do not fit in memory");
-    rcs_per per = table.rows < table.columns ? RCS_PER_ROW : RCS_PER_COLUMN;
-    for (size_t i = 0; is_fetched && i < range_length(window_results(window, per)); i++)
-        is_fetched = fetch_line(recall, per, i, &table);
-
-    struct number *numbers = NULL;
-    if (is_fetched
-        && (spellings_apply(meta->spellings, recall->array->rows, window, &table)
-            || meta_refuse(recall->array->stored)))
-        numbers = tally_table(recall->service, &table, window, recall->question);
-    table_destroy(&table);
-    return numbers;
+    for (size_t i = 0; i < recall->selection.count; i += range_length(run_of_columns(recall, i))) {
+        struct window window = {recall->rows, run_of_columns(recall, i)};
+        if (!settle(recall->service, recall->array, &window, &recall->profiles[i], &recall->tally.numbers[i]))
+            return false;
+    }
+    return tally_settled_columns(&recall->tally, recall->profiles);
 }
 
-static bool recall_compute(struct recall *recall, const struct meta *meta)
+/* Those of the `kept` rows, among a block's `rows`. `*labels` is NULL if rows have none. */
+static bool take_labels(struct recall *recall, struct block *block, struct range rows, struct range kept,
+                        const struct label **labels)
 {
-    rcs_op op = recall->question->op;
-    if (op == RCS_COUNT || recall->length == 0)
-        return recall_ask(recall, op, RCS_DTYPE_NONE, collect_plain);
-    if (recall_profiles(recall, meta))
-        return op == RCS_SUM || op == RCS_MEAN ? recall_sums(recall)
-                                               : recall_ask(recall, op, RCS_DTYPE_NONE, collect_extreme);
-    free(recall->numbers);
-    recall->numbers = fetch_and_tally(recall, meta);
-    return recall->numbers != NULL;
+    *labels = NULL;
+    if (!recall->meta->labelled)
+        return true;
+    struct label *all = bytes_reserve(&recall->labels, block->rows * sizeof *all);
+    if (!all)
+        return refuse("out of memory");
+    for (size_t row = 0; row < block->rows; row++)
+        all[row] = block_take_label(block);
+    *labels = all + (kept.start - rows.start);
+    return !block->labels.is_damaged || meta_refuse(recall->array->stored);
 }
 
-struct number *recall_text(struct service *service, const struct array *array, const struct meta *meta,
-                           const struct window *window, const struct question *question)
+static bool settle_rows(struct recall *recall, struct block *block, struct range rows, struct range kept)
 {
-    struct recall recall = {.service = service, .array = array, .window = window, .question = question};
-    recall.length = range_length(window_results(window, question->per));
-    recall.profiles = calloc(recall.length + 1, sizeof *recall.profiles);
-    recall.numbers = calloc(recall.length + 1, sizeof *recall.numbers);
+    const struct label *labels;
+    struct profile profile;
+    rcs_op op = recall->service->options->question.op;
+    find_row_profile(recall, &profile);
+    if (!take_labels(recall, block, rows, kept, &labels))
+        return false;
+    for (size_t row = kept.start; row < kept.stop; row += TALLY_BATCH_ROWS) {
+        size_t length = kept.stop - row < TALLY_BATCH_ROWS ? kept.stop - row : TALLY_BATCH_ROWS;
+        struct window window = {{row, row + length}, run_of_columns(recall, 0)};
+        for (size_t i = 0; i < length; i++)
+            recall->tally.profiles[i] = profile;
+        if (((op == RCS_MEAN || op == RCS_COUNT) && !ask_counts(recall, window, RCS_PER_ROW, recall->tally.profiles))
+            || !tally_add_window(&recall->tally, recall->array, &window, labels ? labels + (row - kept.start) : NULL))
+            return false;
+    }
+    return true;
+}
 
-    bool done =
-        recall.profiles && recall.numbers ? recall_compute(&recall, meta) : refuse("the results do not fit in memory");
-    free(recall.profiles);
+/* The least of one element is that element. So it asks for each row, or each column if there are fewer. */
+static bool fetch_doubles(const struct recall *recall, size_t first_row, struct cells *cells)
+{
+    bool by_row = cells->rows < cells->columns;
+    struct question question = {by_row ? RCS_PER_COLUMN : RCS_PER_ROW, RCS_MIN, RCS_DTYPE_NONE, false, false};
+    for (size_t line = 0; line < (by_row ? cells->rows : cells->columns); line++) {
+        struct window row = {{first_row + line, first_row + line + 1}, {0, cells->columns}};
+        struct window column = {{first_row, first_row + cells->rows}, {line, line + 1}};
+        struct results results;
+        if (!service_reduce(recall->service, recall->array, by_row ? &row : &column, &question, &results))
+            return false;
+        for (size_t i = 0; i < results.length; i++) {
+            size_t at = by_row ? line * cells->columns + i : i * cells->columns + line;
+            cells->values[at].nearest = ((const double *)results.data)[i];
+        }
+        free(results.data);
+    }
+    return true;
+}
+
+static void crop(const struct recall *recall, struct cells *cells, size_t first_row, size_t rows)
+{
+    struct decimal *to = cells->values;
+    for (size_t row = first_row; row < first_row + rows; row++) {
+        for (size_t i = 0; i < recall->selection.count; i++)
+            *to++ = cells->values[row * cells->columns + recall->indices[i]];
+    }
+    cells->rows = rows;
+    cells->columns = recall->selection.count;
+}
+
+static bool fetch_and_tally(struct recall *recall, struct block *block, struct range rows, struct range kept)
+{
+    struct cells cells = {.rows = block->rows, .columns = recall->array->columns};
+    cells.values = bytes_reserve(&recall->values, cells.rows * cells.columns * sizeof *cells.values);
+    if (!cells.values)
+        return refuse("out of memory");
+    if (!fetch_doubles(recall, rows.start, &cells) || !take_labels(recall, block, rows, kept, &cells.labels))
+        return false;
+    if (!spellings_apply(block->spellings, &cells))
+        return meta_refuse(recall->array->stored);
+    crop(recall, &cells, kept.start - rows.start, range_length(kept));
+    profile_columns(recall->profiles, &cells);
+    return tally_add(&recall->tally, &cells);
+}
+
+static bool each_block(struct recall *recall, block_fn *work)
+{
+    struct cursor blocks = recall->meta->blocks;
+    for (struct range rows = {0, 0}; rows.stop < recall->rows.stop;) {
+        struct block block = block_read(&blocks);
+        rows = (struct range){rows.stop, rows.stop + block.rows};
+        struct range kept = {rows.start > recall->rows.start ? rows.start : recall->rows.start,
+                             rows.stop < recall->rows.stop ? rows.stop : recall->rows.stop};
+        if (kept.start < kept.stop && !work(recall, &block, rows, kept))
+            return false;
+    }
+    return true;
+}
+
+static bool recall_results(struct recall *recall)
+{
+    struct profile profile;
+    bool per_row = recall->service->options->question.per == RCS_PER_ROW;
+    if (!per_row && columns_are_known(recall))
+        return settle_columns(recall);
+    if (per_row && find_row_profile(recall, &profile)
+        && range_length(run_of_columns(recall, 0)) == recall->selection.count)
+        return each_block(recall, settle_rows);
+
+    for (size_t i = 0; i < recall->selection.count; i++)
+        recall->profiles[i] = PROFILE_EMPTY;
+    return each_block(recall, fetch_and_tally) && tally_columns(&recall->tally, recall->profiles);
+}
+
+bool recall_text(struct service *service, const struct array *array, const struct meta *meta, const char *name)
+{
+    struct options options;
+    struct recall recall = {.service = service, .array = array, .meta = meta, .name = name};
+    bool done = recall_select(&recall, &options) && count_columns(&recall) && check_strictly(&recall)
+        && tally_begin(&recall.tally, service, &recall.selection) && recall_results(&recall)
+        && tally_finish(&recall.tally);
     if (done)
-        return recall.numbers;
-    free(recall.numbers);
-    return NULL;
+        report_columns(&recall.selection, recall.profiles, NULL, range_length(recall.rows), name);
+    tally_destroy(&recall.tally);
+    selection_destroy(&recall.selection);
+    free(recall.indices);
+    free(recall.profiles);
+    bytes_destroy(&recall.labels);
+    bytes_destroy(&recall.values);
+    return done;
 }

@@ -1,6 +1,6 @@
 /*
- * Reduces stored text to the results that its file gives. Where the meta knows each result's profile, that takes a
- * request or two. Otherwise the window's doubles are fetched, turned back into decimals and tallied.
+ * The results of stored text, the same as its file's. Where the meta tells enough, only results leave the daemon.
+ * Otherwise the numbers are fetched a block at a time, and tallied as a file's are.
  */
 #ifndef RCS_CLI_RECALL_H
 #define RCS_CLI_RECALL_H
@@ -8,8 +8,7 @@
 #include "client/cli/meta.h"
 #include "client/cli/service.h"
 
-/* One result for each row or column of the window, which the caller frees. NULL on failure, after saying why. */
-struct number *recall_text(struct service *service, const struct array *array, const struct meta *meta,
-                           const struct window *window, const struct question *question);
+/* Prints the results, or says why there are none. `name` is the matrix's, for messages. */
+bool recall_text(struct service *service, const struct array *array, const struct meta *meta, const char *name);
 
 #endif

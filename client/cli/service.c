@@ -21,7 +21,7 @@ static bool socket_is_named(const struct options *options)
     return options->socket || (variable && *variable);
 }
 
-static bool service_connect(struct service *service)
+bool service_connect(struct service *service)
 {
     const struct options *options = service->options;
     if (service->client)
@@ -104,7 +104,8 @@ static bool service_run(struct service *service, rcs_request *request, bool term
     results->data = allocate_results(results->length, each);
     if (!results->data)
         return refuse("too_large: %zu results do not fit in memory", results->length);
-    if (!service_check(service, rcs_reduce(service->client, request, results->data, results->length * each)))
+    service->status = rcs_reduce(service->client, request, results->data, results->length * each);
+    if ((terms && service->status == RCS_OVERFLOW) || !service_check(service, service->status))
         return false;
 
     results->terms = rcs_request_answer_terms(request);
@@ -115,14 +116,16 @@ static bool service_run(struct service *service, rcs_request *request, bool term
     return true;
 }
 
-bool service_reduce(struct service *service, const struct array *array, const struct window *window,
-                    const struct question *question, struct results *results)
+bool service_divide(struct service *service, const struct array *array, const struct window *window,
+                    const struct question *question, const uint64_t *divisors, struct results *results)
 {
     struct order order;
     *results = (struct results){0};
     if (!order_open(&order, service, array, window))
         return false;
     request_ask(order.request, question, service->options->device);
+    if (divisors)
+        rcs_request_set_divisors(order.request, divisors, rcs_request_result_length(order.request));
     bool answered = service_run(service, order.request, question->terms, results);
     order_close(&order);
     if (!answered) {
@@ -130,6 +133,17 @@ bool service_reduce(struct service *service, const struct array *array, const st
         results->data = NULL;
     }
     return answered;
+}
+
+bool service_reduce(struct service *service, const struct array *array, const struct window *window,
+                    const struct question *question, struct results *results)
+{
+    return service_divide(service, array, window, question, NULL, results);
+}
+
+bool service_share(struct service *service, size_t bytes, rcs_buffer **buffer)
+{
+    return service_connect(service) && service_check(service, rcs_buffer_create(service->client, bytes, buffer));
 }
 
 bool service_put(struct service *service, const struct array *array, const struct window *window, const void *meta,
@@ -163,6 +177,13 @@ bool service_list(struct service *service, rcs_listing **listing)
 bool service_info(struct service *service, rcs_report **report)
 {
     return service_connect(service) && service_check(service, rcs_info(service->client, report));
+}
+
+void service_abandon(struct service *service, struct sink *sink)
+{
+    if (sink && !sink_is_revocable(sink))
+        service->has_printed = true;
+    sink_abandon(sink);
 }
 
 void service_close(struct service *service)

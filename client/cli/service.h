@@ -4,6 +4,7 @@
 
 #include "client/cli/options.h"
 #include "client/cli/private_daemon.h"
+#include "client/cli/sink.h"
 
 struct service {
     const struct options *options; /* borrowed */
@@ -12,6 +13,7 @@ struct service {
     bool unreachable;  /* a call failed for want of a daemon */
     rcs_status status; /* of the last call; RCS_REPLACED fails without a word, for the caller to try again */
     bool announced;
+    bool has_printed; /* results of a command that then failed, so that it cannot be tried again */
 };
 
 /* Packed results. The caller frees `data`. */
@@ -24,16 +26,25 @@ struct results {
 
 /*
  * On failure these say why, and leave nothing to free. `window` may be NULL for all of the array. The name of a stored
- * matrix is that in the options.
+ * matrix is that in the options. Terms that overflow fail without a word, for the caller to find another way.
  */
+bool service_connect(struct service *service);
 bool service_reduce(struct service *service, const struct array *array, const struct window *window,
                     const struct question *question, struct results *results);
+/* The same, with one divisor for each sum. */
+bool service_divide(struct service *service, const struct array *array, const struct window *window,
+                    const struct question *question, const uint64_t *divisors, struct results *results);
+/* Memory whose arrays the daemon reads in place. The caller destroys `*buffer`. */
+bool service_share(struct service *service, size_t bytes, rcs_buffer **buffer);
 bool service_put(struct service *service, const struct array *array, const struct window *window, const void *meta,
                  size_t meta_size);
 bool service_describe(struct service *service, rcs_stored **stored);
 bool service_drop(struct service *service);
 bool service_list(struct service *service, rcs_listing **listing);
 bool service_info(struct service *service, rcs_report **report);
+
+/* Gives up the results of a failed attempt. Nothing happens if `sink` is NULL. */
+void service_abandon(struct service *service, struct sink *sink);
 
 /* Disconnects, and stops a private daemon. Harmless if there is no connection. */
 void service_close(struct service *service);

@@ -1,6 +1,7 @@
 #include "client/cli/source.h"
 
 #include "client/cli/message.h"
+#include "client/cli/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,65 +11,109 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_CAPACITY = 64 * 1024 };
+enum {
+    HEAD_BYTES = 4096,
+    /* With the usual 64 KiB, the writer stands still whenever rcs-cli does anything but read. */
+    PIPE_BYTES = 1 << 20,
+};
 
-static bool source_map(struct source *source, int fd)
+/* Reads until `*size` is `room` or the input ends. */
+static bool source_fill(struct source *source, char *bytes, size_t room, size_t *size)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || lseek(fd, 0, SEEK_CUR) != 0)
-        return false;
-    void *bytes = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return false;
-    source->bytes = bytes;
-    source->size = status.st_size;
-    source->mapped = true;
-    source->fd = fd;
+    while (*size < room && !source->ended) {
+        ssize_t count = read(source->fd, bytes + *size, room - *size);
+        if (count < 0 && errno != EINTR)
+            return refuse("%s: %s", source->name, strerror(errno));
+        source->ended = count == 0;
+        *size += count > 0 ? (size_t)count : 0;
+    }
     return true;
 }
 
-static bool source_read(struct source *source, int fd)
+static bool source_extend(struct source *source, size_t size)
 {
-    size_t capacity = 0;
-    for (;;) {
-        if (source->size == capacity) {
-            capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
-            char *bytes = realloc(source->bytes, capacity);
-            if (!bytes)
-                return refuse("%s: it does not fit in memory", source->name);
-            source->bytes = bytes;
-        }
-        ssize_t count = read(fd, source->bytes + source->size, capacity - source->size);
-        if (count == 0)
-            return true;
-        if (count > 0)
-            source->size += count;
-        else if (errno != EINTR)
-            return refuse("%s: %s", source->name, strerror(errno));
-    }
+    char *bytes = realloc(source->bytes, size);
+    if (!bytes)
+        return refuse("%s: it does not fit in memory", source->name);
+    source->bytes = bytes;
+    return source_fill(source, bytes, size, &source->size);
+}
+
+static void source_inspect(struct source *source)
+{
+    struct stat status;
+    if (fstat(source->fd, &status) != 0)
+        return;
+    if (S_ISREG(status.st_mode) && lseek(source->fd, 0, SEEK_CUR) == 0)
+        source->file_size = (uint64_t)status.st_size;
+    else if (S_ISFIFO(status.st_mode))
+        fcntl(source->fd, F_SETPIPE_SZ, PIPE_BYTES);
+    else if (isatty(source->fd))
+        message("type rows of numbers, then Ctrl-D");
 }
 
 bool source_open(struct source *source, const char *path)
 {
     bool is_stdin = !path || strcmp(path, "-") == 0;
     *source = (struct source){.name = is_stdin ? "stdin" : path};
-    int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    source->fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (source->fd < 0)
         return refuse("%s: %s", path, strerror(errno));
-    if (is_stdin && isatty(fd))
-        message("type rows of numbers, then Ctrl-D");
 
-    bool loaded = source_map(source, fd) || source_read(source, fd);
-    if (!is_stdin && !source->mapped)
-        close(fd);
-    if (!loaded)
-        source_close(source);
-    return loaded;
+    source_inspect(source);
+    if (source_extend(source, HEAD_BYTES))
+        return true;
+    source_close(source);
+    return false;
+}
+
+void source_show_progress(const struct source *source, bool will_stream)
+{
+    if (!isatty(source->fd))
+        progress_begin(source->name, will_stream ? source->file_size : 0);
+}
+
+static bool source_map(struct source *source)
+{
+    if (source->file_size == 0)
+        return false;
+    void *bytes = mmap(NULL, source->file_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, source->fd, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    free(source->bytes);
+    source->bytes = bytes;
+    source->size = source->file_size;
+    source->mapped = true;
+    return true;
+}
+
+bool source_load(struct source *source)
+{
+    if (source_map(source))
+        return true;
+    while (!source->ended) {
+        if (!source_extend(source, 2 * source->size))
+            return false;
+    }
+    return true;
+}
+
+bool source_read(struct source *source, char *bytes, size_t room, size_t *count)
+{
+    size_t held = source->size - source->taken;
+    *count = held < room ? held : room;
+    memcpy(bytes, source->bytes + source->taken, *count);
+    source->taken += *count;
+    if (!source_fill(source, bytes, room, count))
+        return false;
+    progress_advance(*count);
+    return true;
 }
 
 void source_close(struct source *source)
 {
-    if (source->mapped && source->fd != STDIN_FILENO)
+    progress_end();
+    if (source->fd != STDIN_FILENO)
         close(source->fd);
     if (source->mapped)
         munmap(source->bytes, source->size);

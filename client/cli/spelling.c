@@ -31,7 +31,7 @@ static struct decimal parse(struct number_text text)
 
 static struct decimal respell(double nearest, enum way way)
 {
-    if (way == WAY_NOT_HELD)
+    if (way == WAY_NOT_HELD || !isfinite(nearest))
         return (struct decimal){.nearest = nearest};
     return parse(way == WAY_SHORTEST ? convert_scientific(nearest)
                                      : convert_rounded(nearest, way == WAY_17_DIGITS ? 17 : 19));
@@ -64,9 +64,9 @@ static enum way way_of(const struct decimal *cell)
 }
 
 /* Counted down the columns. */
-static const struct decimal *cell_at(const struct table *table, size_t index)
+static const struct decimal *cell_at(const struct cells *cells, size_t index)
 {
-    return &table->cells[index % table->rows * table->columns + index / table->rows];
+    return &cells->values[index % cells->rows * cells->columns + index / cells->rows];
 }
 
 static void write_cell(FILE *stream, const struct decimal *cell, enum way way)
@@ -79,17 +79,17 @@ static void write_cell(FILE *stream, const struct decimal *cell, enum way way)
     }
 }
 
-void spellings_write(FILE *stream, const struct table *table)
+void spellings_write(FILE *stream, const struct cells *cells)
 {
-    size_t count = table->rows * table->columns;
+    size_t count = cells->rows * cells->columns;
     for (size_t start = 0, stop; start < count; start = stop) {
-        enum way way = way_of(cell_at(table, start));
-        for (stop = start + 1; way != WAY_LITERAL && stop < count && is_spelled(cell_at(table, stop), way);)
+        enum way way = way_of(cell_at(cells, start));
+        for (stop = start + 1; way != WAY_LITERAL && stop < count && is_spelled(cell_at(cells, stop), way);)
             stop++;
         varint_write(stream, stop - start);
         varint_write(stream, way);
         for (size_t i = start; way >= WAY_WHOLE && i < stop; i++)
-            write_cell(stream, cell_at(table, i), way);
+            write_cell(stream, cell_at(cells, i), way);
     }
 }
 
@@ -136,27 +136,12 @@ static struct decimal runs_take(struct runs *runs, double nearest)
     return runs->way == WAY_LITERAL ? read_literal(&runs->cursor, nearest) : respell(nearest, runs->way);
 }
 
-static void runs_skip(struct runs *runs, uint64_t count)
-{
-    while (count > 0 && runs_continue(runs)) {
-        uint64_t skipped = runs->way >= WAY_WHOLE ? 1 : count < runs->left ? count : runs->left;
-        if (runs->way >= WAY_WHOLE)
-            varint_read(&runs->cursor);
-        if (runs->way == WAY_LITERAL)
-            varint_read(&runs->cursor);
-        runs->left -= skipped;
-        count -= skipped;
-    }
-}
-
-bool spellings_apply(struct cursor cursor, size_t rows, const struct window *window, struct table *table)
+bool spellings_apply(struct cursor cursor, struct cells *cells)
 {
     struct runs runs = {.cursor = cursor};
-    size_t gap = window->columns.start * rows + window->rows.start;
-    for (size_t column = 0; table->rows > 0 && column < table->columns; column++, gap = rows - table->rows) {
-        runs_skip(&runs, gap);
-        for (size_t row = 0; row < table->rows && runs_continue(&runs); row++) {
-            struct decimal *cell = &table->cells[row * table->columns + column];
+    for (size_t column = 0; column < cells->columns; column++) {
+        for (size_t row = 0; row < cells->rows && runs_continue(&runs); row++) {
+            struct decimal *cell = &cells->values[row * cells->columns + column];
             *cell = runs_take(&runs, cell->nearest);
         }
     }

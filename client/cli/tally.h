@@ -1,25 +1,42 @@
-/*
- * Reduces a table as the decimals that it shows. The daemon does the adding: on whole numbers of each result's finest
- * decimal place where that is exact, and on the nearest doubles elsewhere.
- */
+/* The results of a text, from its rows as they come to the sink. Its memory does not grow with their number. */
 #ifndef RCS_CLI_TALLY_H
 #define RCS_CLI_TALLY_H
 
-#include "client/cli/series.h"
-#include "client/cli/service.h"
+#include "client/cli/pile.h"
+#include "client/cli/profile.h"
+#include "client/cli/text/selection.h"
 
-/*
- * One result for each row or column of `table`, which the caller frees. NULL on failure, after saying why. Messages
- * number them as in the larger table of which it is the `window`.
- */
-struct number *tally_table(struct service *service, const struct table *table, const struct window *window,
-                           const struct question *question);
+/* The most row results that are worked out at once. */
+enum { TALLY_BATCH_ROWS = 1 << 14 };
 
-/*
- * The last step of sums and means. Turns each exact sum, a whole number of units of its profile's place, into what was
- * asked for, and says so if a binary one is in doubt.
- */
-void tally_finish(const struct question *question, const struct window *window, const struct profile *profiles,
-                  struct number *numbers);
+struct tally {
+    struct service *service;
+    const struct selection *selection; /* borrowed */
+    struct sink *sink;
+    struct pile pile;
+    struct profile *profiles; /* room for a batch of rows */
+    struct number *numbers;   /* the same, or for all columns */
+    size_t next_row;
+    size_t doubtful; /* how many results */
+    size_t first_doubtful;
+};
+
+/* All of these say why if they fail. Destroy the tally in any case. */
+bool tally_begin(struct tally *tally, struct service *service, const struct selection *selection);
+
+/* Takes the next rows of the selected columns. */
+bool tally_add(struct tally *tally, const struct cells *cells);
+/* The same for row results, on a batch of rows that the daemon has. Set `tally->profiles` first. */
+bool tally_add_window(struct tally *tally, const struct array *array, const struct window *window,
+                      const struct label *labels);
+
+/* Gives the column results, if those were asked for. There is a profile for each selected column. */
+bool tally_columns(struct tally *tally, const struct profile *profiles);
+/* The same for results that have been settled in `tally->numbers`. */
+bool tally_settled_columns(struct tally *tally, const struct profile *profiles);
+
+/* Completes the output. */
+bool tally_finish(struct tally *tally);
+void tally_destroy(struct tally *tally);
 
 #endif

@@ -1,5 +1,7 @@
 #include "client/cli/varint.h"
 
+#include <string.h>
+
 enum { MORE = 0x80 };
 
 void varint_write(FILE *stream, uint64_t value)
@@ -31,6 +33,21 @@ int64_t varint_read_signed(struct cursor *cursor)
 {
     uint64_t code = varint_read(cursor);
     return (int64_t)(code & 1 ? ~(code >> 1) : code >> 1);
+}
+
+void varint_write_double(FILE *stream, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    varint_write(stream, bits);
+}
+
+double varint_read_double(struct cursor *cursor)
+{
+    uint64_t bits = varint_read(cursor);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 struct cursor cursor_take(struct cursor *cursor, uint64_t size)

@@ -20,6 +20,10 @@ uint64_t varint_read(struct cursor *cursor);
 void varint_write_signed(FILE *stream, int64_t value);
 int64_t varint_read_signed(struct cursor *cursor);
 
+/* As its bits. */
+void varint_write_double(FILE *stream, double value);
+double varint_read_double(struct cursor *cursor);
+
 /* Takes the next `size` bytes. */
 struct cursor cursor_take(struct cursor *cursor, uint64_t size);
 

@@ -1,0 +1,103 @@
+#include "client/cli/profile.h"
+
+#include <stdlib.h>
+
+/* That of the 20th digit of the least double. */
+enum { FINEST_PLACE = -344 };
+
+const double exact_powers[EXACT_POWERS] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                           1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+enum arithmetic profile_arithmetic(const struct profile *profile)
+{
+    if (profile->magnitude < DECIMAL_LIMIT)
+        return abs(profile->place) <= FARTHEST_PLACE ? ARITHMETIC_DECIMAL : ARITHMETIC_FAR;
+    return profile->place >= 0 && !profile->too_large ? ARITHMETIC_WHOLE : ARITHMETIC_BINARY;
+}
+
+bool profile_is_possible(const struct profile *profile)
+{
+    if (profile->place == PLACE_OF_ZEROS)
+        return profile->magnitude == 0 && profile->far_units == 0;
+    if (profile->place == PLACE_UNKNOWN)
+        return profile->magnitude == INFINITY;
+    return profile->place >= FINEST_PLACE && profile->place <= DBL_MAX_10_EXP;
+}
+
+/* Past the exact powers, it only matters that the result is beyond DECIMAL_LIMIT. */
+static double shifted(double units, int places)
+{
+    return units * exact_powers[places < EXACT_POWERS ? places : EXACT_POWERS - 1];
+}
+
+static void profile_add_units(struct profile *profile, double magnitude, double far_units, int place)
+{
+    if (place < profile->place) {
+        profile->magnitude = shifted(profile->magnitude, profile->place - place);
+        profile->far_units = shifted(profile->far_units, profile->place - place);
+        profile->place = place;
+    }
+    profile->magnitude += shifted(magnitude, place - profile->place);
+    profile->far_units += shifted(far_units, place - profile->place);
+}
+
+static void profile_reach(struct profile *profile, wide_int whole)
+{
+    if (whole != 0 && (profile->least == 0 || whole < profile->least))
+        profile->least = whole;
+    if (whole != 0 && (profile->greatest == 0 || whole > profile->greatest))
+        profile->greatest = whole;
+}
+
+void profile_merge(struct profile *profile, const struct profile *other)
+{
+    profile->count += other->count;
+    profile->too_large |= other->too_large;
+    profile->rough += other->rough;
+    profile->doubt += other->doubt;
+    profile->excess += other->excess;
+    profile_add_units(profile, other->magnitude, other->far_units, other->place);
+    profile_reach(profile, other->least);
+    profile_reach(profile, other->greatest);
+}
+
+static void profile_add_large(struct profile *profile, const struct decimal *cell)
+{
+    if (!decimal_is_whole(cell)) {
+        profile->too_large = true;
+        return;
+    }
+    wide_int whole = decimal_units(cell, 0);
+    profile->excess += (int64_t)(whole - (wide_int)cell->nearest);
+    profile_reach(profile, whole);
+}
+
+void profile_add_unusual(struct profile *profile, const struct decimal *cell)
+{
+    if (isnan(cell->nearest))
+        return;
+    profile->count++;
+    profile->rough += cell->nearest;
+    double size = fabs(cell->nearest);
+    double digits = (double)cell->digits;
+    if (!cell->held)
+        profile_add_units(profile, INFINITY, 0, PLACE_UNKNOWN);
+    else if (cell->digits != 0)
+        profile_add_units(profile, digits, abs(cell->exponent) > FAR_PLACE ? copysign(digits, cell->nearest) : 0,
+                          cell->exponent);
+
+    if (size >= 0x1p53)
+        profile_add_large(profile, cell);
+    /* As in profile_add(), a small fraction is doubted unseen. */
+    if (size < DECIMAL_LIMIT ? cell->exponent < 0 || !cell->held : !decimal_is_double(cell))
+        profile->doubt += size < 2 * DBL_MIN ? DBL_TRUE_MIN : size * (DBL_EPSILON / 2);
+}
+
+void profile_columns(struct profile *profiles, const struct cells *cells)
+{
+    const struct decimal *cell = cells->values;
+    for (size_t row = 0; row < cells->rows; row++) {
+        for (size_t column = 0; column < cells->columns; column++)
+            profile_add(&profiles[column], cell++);
+    }
+}
