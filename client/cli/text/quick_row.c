@@ -35,17 +35,23 @@ static inline const char *take_field(const char *at, char separator, struct span
     return ends_field(*at, separator) ? at : NULL;
 }
 
-/* Both operands are doubles, so the quotient is rounded once. */
-static inline bool plain_to_decimal(struct plain plain, bool negative, struct decimal *value)
+/* Up to 2^53, both operands are doubles, so the quotient is rounded once. */
+static inline bool plain_to_decimal(struct plain plain, struct span text, char mark, struct decimal *value)
 {
+    bool negative = *text.start == '-';
     uint64_t digits = (uint64_t)llabs(plain.units);
-    if (digits >> DBL_MANT_DIG != 0)
-        return false;
     double nearest = (double)(int64_t)digits / exact_powers[plain.places];
+    if (digits >> DBL_MANT_DIG != 0 && plain.places > 0) {
+        double converted;
+        if (mark != '.' || !convert_to_double(text.start + negative, text.end, &converted))
+            return false;
+        nearest = converted;
+    }
     int32_t exponent = digits == 0 ? 0 : -plain.places;
     for (; digits % 10 == 0 && digits != 0; digits /= 10)
         exponent++;
-    *value = (struct decimal){copysign(nearest, -(double)negative), digits, exponent, true};
+    /* A branch on the sign would often be guessed wrong. */
+    *value = (struct decimal){nearest * (1 - 2 * negative), digits, exponent, true};
     return true;
 }
 
@@ -75,7 +81,7 @@ static inline const char *take_number(const struct recipe *recipe, const char *a
     struct plain plain;
     const char *end = cell_scan_plain(at, recipe->rules.mark, &plain);
     if (end && recipe->plain && ends_field(*end, separator) && (recipe->mark_settled || plain.places == 0)
-        && plain_to_decimal(plain, *at == '-', value))
+        && plain_to_decimal(plain, (struct span){at, end}, recipe->rules.mark, value))
         return end;
     return take_any_number(recipe, at, separator, value);
 }
