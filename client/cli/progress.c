@@ -5,10 +5,11 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { DELAY_MS = 1000, INTERVAL_MS = 100, BAR_WIDTH = 24, NAME_WIDTH = 24 };
+enum { DELAY_MS = 1000, INTERVAL_MS = 100, SWEEP_MS = 1800, BAR_WIDTH = 24, NAME_WIDTH = 24 };
 
 static struct {
     pthread_mutex_t lock; /* also that of the terminal's last line */
@@ -32,39 +33,51 @@ static void erase(void)
     progress.drawn = 0;
 }
 
-static size_t draw_bar(const struct terminal *terminal, double share, size_t width)
+/* Fills the part from `start` to `stop`, which are shares of the width. */
+static size_t draw_bar(const struct terminal *terminal, double start, double stop, size_t width)
 {
-    size_t filled = (size_t)(share * (double)width);
+    const char *empty = terminal->has_unicode ? "░" : "-";
+    size_t first = (size_t)(start * (double)width);
+    size_t last = (size_t)(stop * (double)width);
     fputs("  ", stderr);
+    terminal_repeat(stderr, empty, first);
     terminal_style(terminal, stderr, STYLE_CYAN);
-    terminal_repeat(stderr, terminal->has_unicode ? "█" : "#", filled);
+    terminal_repeat(stderr, terminal->has_unicode ? "█" : "#", last - first);
     terminal_style(terminal, stderr, STYLE_PLAIN);
-    terminal_repeat(stderr, terminal->has_unicode ? "░" : "-", width - filled);
+    terminal_repeat(stderr, empty, width - last);
     return 2 + width;
 }
 
-/* The line stays short of the terminal's width, since one that wraps cannot be drawn over. */
-static void draw(long seconds)
+/* Where the end is not known, a quarter of the bar moves to and fro. */
+static size_t draw_shuttle(const struct terminal *terminal, long elapsed_ms, size_t width)
 {
+    double start = 0.75 * (double)labs(elapsed_ms % (2L * SWEEP_MS) - SWEEP_MS) / SWEEP_MS;
+    return draw_bar(terminal, start, start + 0.25, width);
+}
+
+/* The line stays short of the terminal's width, since one that wraps cannot be drawn over. */
+static void draw(long elapsed_ms)
+{
+    long seconds = elapsed_ms / 1000;
     struct terminal terminal = terminal_of(STDERR_FILENO);
     uint64_t done = progress.done;
-    bool has_bar = progress.total > 0 && done > 0;
+    bool has_share = progress.total > 0 && done > 0;
     double share = done < progress.total ? (double)done / (double)progress.total : 1;
     char figures[64];
-    if (has_bar)
+    if (has_share)
         snprintf(figures, sizeof figures, " %3d%%  %.0f MB  %ld s", (int)(100 * share), (double)done / 1e6, seconds);
     else if (done > 0)
         snprintf(figures, sizeof figures, "  %.1f MB  %ld s", (double)done / 1e6, seconds);
     else
-        snprintf(figures, sizeof figures, "  working  %ld s", seconds);
+        snprintf(figures, sizeof figures, "  %ld s", seconds);
     if (terminal.width < strlen(figures) + strlen("...  ##") + 1)
         return;
 
     size_t room = (terminal.width - strlen(figures) - 3) / 2;
     putc('\r', stderr);
     size_t width = label_write_within(stderr, label_of(progress.name), room < NAME_WIDTH ? room : NAME_WIDTH);
-    if (has_bar)
-        width += draw_bar(&terminal, share, room < BAR_WIDTH ? room : BAR_WIDTH);
+    room = room < BAR_WIDTH ? room : BAR_WIDTH;
+    width += has_share ? draw_bar(&terminal, 0, share, room) : draw_shuttle(&terminal, elapsed_ms, room);
     width += fprintf(stderr, "%s", figures);
     if (width < progress.drawn && progress.drawn < terminal.width)
         width += fprintf(stderr, "%*s", (int)(progress.drawn - width), "");
@@ -94,7 +107,7 @@ static void *paint(void *unused)
         if (pthread_cond_clockwait(&progress.ended, &progress.lock, CLOCK_MONOTONIC, &until) == 0)
             continue;
         if (!progress.is_silenced && !is_in_background())
-            draw((now_ms() - start) / 1000);
+            draw(now_ms() - start);
         due = now_ms() + INTERVAL_MS;
     }
     erase();

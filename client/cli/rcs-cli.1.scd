@@ -1,0 +1,169 @@
+rcs-cli(1)
+
+# NAME
+
+rcs-cli - exact sums of the rows or columns of a table
+
+# SYNOPSIS
+
+*rcs-cli* *row*|*column* [_OPTIONS_] [_FILE_ | *-* | *@*_NAME_]
+
+*rcs-cli* *put* _NAME_ [_OPTIONS_] [_FILE_]
+
+*rcs-cli* *list* | *drop* _NAME_ | *info*
+
+# DESCRIPTION
+
+*rcs-cli* reads a table, has the daemon *rcsd* reduce it, and prints a result for
+each row or column. A sum is rounded once, and text is summed as the decimals
+that it shows: 0.1, 0.2 and -0.3 give 0.
+
+_FILE_ is text, a NumPy .npy file of one or two dimensions, or raw bytes. Its
+contents tell which, not its name. The default is standard input.
+
+In text, the encoding, separator, header, decimal mark, titles and notes are
+detected. Columns of text or dates are left out, and the first of them labels the
+rows. Empty cells, NA, N/A, NaN, null and - are missing: they are skipped and
+counted. Standard error tells what was left out or assumed. A stray word among
+numbers, or a row of another length, is an error that names its line.
+
+# COMMANDS
+
+*row*, *column*, *col*
+	Print a result for each row, or each column. If no daemon is running and no
+	socket is named, a private one is started and stopped again.
+
+*put* _NAME_
+	Keep the table in the running daemon. *@*_NAME_ then stands for the file.
+
+*list*
+	Print the name, type, shape, bytes and place of each stored matrix.
+
+*drop* _NAME_
+	Remove a stored matrix.
+
+*info*
+	Print the daemon's version, devices and limits.
+
+# OPTIONS
+
+## Computing
+
+*--op* sum|mean|min|max|count
+	What to compute. The default is sum.
+
+*--skip-nan*
+	Leave out the NaN elements of binary input. Otherwise one makes its result nan.
+
+*--result* f32|f64
+	The type that a sum or a mean is rounded to.
+
+## Selecting
+
+*--rows* _A_:_B_, *--columns* _A_:_B_
+	Only these positions: from 0, without _B_. Either end may be left out. Text
+	columns count, and the header does not.
+
+*--column* _NAME_, *--exclude* _NAME_
+	Only this column, or not this one. Both may be repeated, and match literally.
+
+*--label* _NAME_
+	The column that names the rows.
+
+## Writing
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, which ends in .csv, .tsv, .json or .npy unless *--format* is
+	given. It is replaced in one step, and a failed run leaves it as it was.
+
+*--format* table|tsv|csv|json
+	The default is a table on a terminal, shortened to fit it, and otherwise tsv:
+	a line for each result, with its label and a tab in front if it has one.
+
+*--decimals* _N_
+	Print exactly _N_ decimals, from 0 to 30. The default is the shortest decimal
+	that reads back to the same bits.
+
+## Reading text
+
+*--header*, *--no-header*
+	Whether the first row names the columns.
+
+*--separator* _C_
+	One ASCII character, or the word tab or space.
+
+*--decimal-mark* _C_
+	A point or a comma.
+
+*--missing* _TEXT_
+	One more spelling of a missing cell. It may be repeated.
+
+*--skip-lines* _N_, *--skip-footer* _N_
+	Ignore so many lines at the start, or at the end.
+
+*--strict*
+	Make a missing cell an error.
+
+## Reading raw bytes
+
+*--dtype* _TYPE_ *--shape* _ROWSxCOLUMNS_
+	The input is little-endian elements, row after row, and nothing else. _TYPE_ is
+	f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64 or bool.
+
+## Other
+
+*--device* auto|cpu|gpu
+	Where to compute. The results are the same.
+
+*--socket* _PATH_
+	The daemon to ask.
+
+*-v*, *--verbose*
+	Name the device and the strategy on standard error.
+
+*-h*, *--help*, *--version*
+	Print that and stop.
+
+# ENVIRONMENT
+
+*RCS_SOCKET*
+	Stands in for *--socket*. Without either, the daemon is looked for at
+	$XDG_RUNTIME_DIR/rcsd.sock and /run/rcs/rcsd.sock.
+
+*NO_COLOR*
+	Turns colour off, unless it is empty. TERM=dumb also turns off the progress bar.
+
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	Bars are drawn in ASCII unless the locale is UTF-8. Numbers never depend on it.
+
+# EXIT STATUS
+
+*0*
+	Done.
+
+*1*
+	The input or the request was refused.
+
+*2*
+	Wrong usage.
+
+*3*
+	No daemon could be reached.
+
+# EXAMPLES
+
+Total each column, without the file's own line of totals:
+
+	rcs-cli col --skip-footer 1 sales.csv
+
+Write each row's mean for a spreadsheet:
+
+	rcs-cli row --op mean --exclude id --decimals 2 -o means.csv marks.tsv
+
+Read a compressed file:
+
+	gzip -dc log.csv.gz | rcs-cli col --column bytes
+
+Read a matrix once, and ask about it later:
+
+	rcs-cli put w weights.npy && rcs-cli col --op max @w
