@@ -7,7 +7,7 @@ target_sources(rcs-cli-parts PRIVATE
     chart.c destination.c draft.c flags.c help.c label.c npy_writer.c progress.c raw.c sink.c terminal.c)
 target_sources(rcs-cli-parts PRIVATE
     text/cell.c text/dialect.c text/encoding.c text/header.c text/numeral.c text/record.c text/remark.c text/row.c
-    text/survey.c)
+    text/survey.c text/years.c)
 target_link_libraries(rcs-cli-parts PUBLIC rcs::client-static m Threads::Threads)
 
 add_executable(rcs-cli main.c)

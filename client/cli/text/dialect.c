@@ -1,11 +1,11 @@
 #include "client/cli/text/dialect.h"
 
-#include "client/cli/message.h"
 #include "client/cli/text/encoding.h"
 #include "client/cli/text/header.h"
 
 #include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A sample with fewer rows of numbers grows, until it could hold a longest line and its header. */
@@ -15,7 +15,7 @@ enum { ROWS_WANTED = 3, SAMPLE_MAX = 2 * RECORD_MAX_BYTES };
 struct votes {
     size_t kinds[CELL_TEXT + 1];
     size_t proofs[2]; /* of a point, and of a comma */
-    bool doubts_comma;
+    size_t doubts[2];
 };
 
 __attribute__((format(printf, 3, 4))) static enum dialect_verdict fail(struct dialect *dialect, size_t line,
@@ -53,14 +53,15 @@ static char take_separator_line(struct survey *survey)
     return *line.start;
 }
 
-static void drop_last_lines(struct span *text, size_t count)
+struct span dialect_drop_footer(struct span text, size_t lines)
 {
-    for (; count > 0 && !span_is_empty(*text); count--) {
-        while (!span_is_empty(*text) && is_line_end(text->end[-1]))
-            text->end--;
-        while (!span_is_empty(*text) && !is_line_end(text->end[-1]))
-            text->end--;
+    for (; lines > 0 && !span_is_empty(text); lines--) {
+        while (!span_is_empty(text) && is_line_end(text.end[-1]))
+            text.end--;
+        while (!span_is_empty(text) && !is_line_end(text.end[-1]))
+            text.end--;
     }
+    return text;
 }
 
 static bool name_columns(struct dialect *dialect, struct survey *survey, const struct header *header)
@@ -84,7 +85,7 @@ static void vote(struct votes *votes, const struct dialect *dialect, const struc
         cell_read(&cell, record->fields[i].text, &dialect->rules);
         votes[i].kinds[cell.kind]++;
         votes[i].proofs[cell.proves == ','] += cell.proves != 0;
-        votes[i].doubts_comma |= cell.doubts == ',';
+        votes[i].doubts[cell.doubts == ','] += cell.doubts != 0;
     }
 }
 
@@ -100,22 +101,32 @@ static enum column_kind elect(const size_t *kinds)
     return 2 * kinds[CELL_DATE] > others ? COLUMN_DATES : COLUMN_TEXT;
 }
 
+/* Such as 1.200 and 35, with nothing like 1.5 in that column to show that these are fractions. */
+static bool looks_grouped(const struct votes *votes, bool comma)
+{
+    size_t doubts = votes->doubts[comma];
+    return doubts > 0 && doubts < votes->kinds[CELL_NUMBER] && votes->proofs[comma] == 0;
+}
+
 /* Semicolons part the cells where the comma is taken, so there 1,234 is more likely a fraction. */
 static void choose_mark(struct dialect *dialect, const struct votes *votes)
 {
-    size_t points = 0;
-    size_t commas = 0;
-    bool doubts_comma = false;
+    struct votes all = {0};
+    bool grouped[2] = {false, false};
     for (size_t i = 0; i < dialect->width; i++) {
-        if (dialect->columns[i].kind != COLUMN_NUMBERS)
-            continue;
-        points += votes[i].proofs[0];
-        commas += votes[i].proofs[1];
-        doubts_comma |= votes[i].doubts_comma;
+        for (int comma = 0; comma < 2 && dialect->columns[i].kind == COLUMN_NUMBERS; comma++) {
+            all.proofs[comma] += votes[i].proofs[comma];
+            all.doubts[comma] += votes[i].doubts[comma];
+            grouped[comma] |= looks_grouped(&votes[i], comma);
+        }
     }
-    dialect->mark_settled = points + commas > 0;
-    bool comma = dialect->mark_settled ? commas > points : doubts_comma && dialect->separator == ';';
+    bool semicolons = dialect->separator == ';';
+    bool settled = dialect->mark_settled = all.proofs[0] + all.proofs[1] > 0;
+    bool comma = settled ? all.proofs[1] > all.proofs[0] : all.doubts[1] > 0 && semicolons;
     dialect->rules.mark = comma ? ',' : '.';
+    /* Other guesses are told of once the whole file has failed to settle them. */
+    if (grouped[comma] && (comma ? settled : !settled && !semicolons))
+        dialect->remarks |= REMARK_FRACTIONS;
 }
 
 static bool classify_columns(struct dialect *dialect, struct survey *survey, size_t first_row)
@@ -232,7 +243,7 @@ enum dialect_verdict dialect_sniff(struct dialect *dialect, struct span sample, 
     while (survey.first_line <= hints->skip_lines && !span_is_empty(survey.text))
         take_line(&survey);
     if (whole)
-        drop_last_lines(&survey.text, hints->skip_footer);
+        survey.text = dialect_drop_footer(survey.text, hints->skip_footer);
 
     struct dialect_hints known = *hints;
     char declared = take_separator_line(&survey);
@@ -258,27 +269,4 @@ void dialect_destroy(struct dialect *dialect)
         free(dialect->columns[i].name);
     free(dialect->columns);
     dialect->columns = NULL;
-}
-
-void dialect_remark(const struct dialect *dialect, const char *source_name)
-{
-    if (dialect->remarks & REMARK_TITLES)
-        message("%s: skipped %zu line%s of text above the table, which starts at line %zu; --skip-lines says where",
-                source_name, dialect->titles, dialect->titles == 1 ? "" : "s",
-                dialect->named ? dialect->header_line : dialect->data_line);
-    if (dialect->remarks & REMARK_YEARS)
-        message("%s:%zu: the years or numbers in this row were read as names of columns; --no-header makes them data",
-                source_name, dialect->header_line);
-    if (dialect->remarks & REMARK_NO_HEADER)
-        message("%s:%zu: this row was read as data; if it names the columns, pass --header", source_name,
-                dialect->data_line);
-    if (dialect->remarks & REMARK_UNITS)
-        message("%s: skipped the row of units below the header", source_name);
-    if (dialect->remarks & REMARK_SPLIT_NUMBERS)
-        message("%s: the %s were read as separating %zu columns; if they are inside numbers, pass --separator ';'",
-                source_name, dialect->separator == ',' ? "commas" : "spaces", dialect->width);
-    if (dialect->remarks & REMARK_ONE_COLUMN)
-        message("%s: line %zu names one column, so the commas were read as inside numbers; if it is a title, pass "
-                "--skip-lines %zu",
-                source_name, dialect->header_line, dialect->header_line);
 }

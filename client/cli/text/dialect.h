@@ -42,6 +42,7 @@ enum dialect_remark {
     REMARK_NO_HEADER = 1 << 3,     /* the first row was taken for data, but could be a header */
     REMARK_UNITS = 1 << 4,         /* a row of units below the header was skipped */
     REMARK_ONE_COLUMN = 1 << 5,    /* commas were taken to be inside numbers, but could separate columns */
+    REMARK_FRACTIONS = 1 << 6,     /* 1.234 was read as a fraction, in a column of whole numbers */
 };
 
 struct dialect {
@@ -70,6 +71,9 @@ enum dialect_verdict { DIALECT_FOUND, DIALECT_NEEDS_MORE, DIALECT_REFUSED };
 enum dialect_verdict dialect_sniff(struct dialect *dialect, struct span sample, bool whole,
                                    const struct dialect_hints *hints);
 void dialect_destroy(struct dialect *dialect);
+
+/* The text without its last `lines` lines. Empty ones are not counted. */
+struct span dialect_drop_footer(struct span text, size_t lines);
 
 /* Prints the remarks, with the flags that overrule them. */
 void dialect_remark(const struct dialect *dialect, const char *source_name);

@@ -2,25 +2,14 @@
 
 #include "client/cli/text/numeral.h"
 #include "client/cli/text/row.h"
+#include "client/cli/text/years.h"
 
 #include <ctype.h>
 #include <stdint.h>
 
-enum {
-    FIRST_YEAR = 1800,
-    LAST_YEAR = 2100,
-    ROWS_COMPARED = 20, /* with a row that could be a header of years */
-    UNIT_MAX = 16,
-};
+enum { UNIT_MAX = 16 };
 
 static const size_t NO_ROW = SIZE_MAX;
-
-static struct cell cell_at(const struct survey *survey, const struct record *record, size_t index)
-{
-    struct cell cell;
-    cell_read(&cell, record_field(record, index).text, &survey->rules);
-    return cell;
-}
 
 /* The fields that the rows of `count` fields use, which leaves out trailing separators. */
 static size_t used_width(const struct survey *survey, size_t first, size_t count)
@@ -40,7 +29,7 @@ static size_t find_anchor(const struct survey *survey)
     size_t anchor = 0;
     for (const struct survey_row *row = survey->rows; anchor + 1 < survey->count; row++, anchor++) {
         bool slight = !survey_row_fits(row, width) || (row->filled <= 2 && row->filled < width);
-        if (row->numbers > 0 && !(row->starts_with_text && slight))
+        if (row->numbers > 0 ? !(row->starts_with_text && slight) : row->garbled && row->cells == 1)
             break;
     }
     return anchor;
@@ -64,12 +53,12 @@ static bool names_a_number(struct survey *survey, struct span text, size_t ancho
     const struct record *record = survey_split(survey, survey->rows[anchor].text);
     size_t first = 0;
     while (first < record->filled
-           && !survey_is_number(survey, record_field(record, first).text, cell_at(survey, record, first).kind))
+           && !survey_is_number(survey, record_field(record, first).text, survey_cell(survey, first).kind))
         first++;
 
     record = survey_split(survey, text);
     for (size_t i = first; i < record->filled; i++) {
-        if (could_be_name(record_field(record, i).text, cell_at(survey, record, i).kind))
+        if (could_be_name(record_field(record, i).text, survey_cell(survey, i).kind))
             return true;
     }
     return false;
@@ -96,68 +85,13 @@ static size_t find_names(struct survey *survey, size_t anchor, size_t width)
         if (row->numbers > 0 || row->count < width || row->filled > survey->rows[anchor].count)
             continue;
         size_t cells = fullness(survey, row);
-        if (cells + parted > most && names_a_number(survey, row->text, anchor)) {
+        if ((cells > 1 || width == 1) && cells + parted > most && names_a_number(survey, row->text, anchor)) {
             best = i;
             most = cells;
             parted = false;
         }
     }
     return best;
-}
-
-/* What the numbers of some rows have in common with the numbers that name columns. */
-struct sequence {
-    size_t count;
-    size_t years;
-    size_t near_years; /* from 1000 to 3000 */
-    double first;
-    double last;
-    double step; /* 0 unless it is the same throughout */
-};
-
-static void add_numbers(struct sequence *sequence, struct survey *survey, size_t row)
-{
-    const struct record *record = survey_split(survey, survey->rows[row].text);
-    for (size_t i = 0; i < record->filled; i++) {
-        struct cell cell = cell_at(survey, record, i);
-        double value = cell.value.nearest;
-        if (cell.kind != CELL_NUMBER)
-            continue;
-        sequence->years += span_length(record->fields[i].text) == 4 && value >= FIRST_YEAR && value <= LAST_YEAR;
-        sequence->near_years += value >= 1000 && value <= 3000;
-        if (sequence->count == 0)
-            sequence->first = value;
-        else
-            sequence->step =
-                sequence->count == 1 || value - sequence->last == sequence->step ? value - sequence->last : 0;
-        sequence->last = value;
-        sequence->count++;
-    }
-}
-
-/* REMARK_YEARS if the row's numbers are names, REMARK_NO_HEADER if they only might be, else 0. */
-static unsigned judge_numbers(struct survey *survey, size_t anchor)
-{
-    struct sequence own = {0};
-    struct sequence below = {0};
-    add_numbers(&own, survey, anchor);
-    for (size_t i = anchor + 1; i < survey->count && i <= anchor + ROWS_COMPARED; i++)
-        add_numbers(&below, survey, i);
-    if (own.count == 0 || below.count == 0 || below.years == below.count)
-        return 0;
-
-    const struct survey_row *row = &survey->rows[anchor];
-    if (own.years == own.count) {
-        bool regular = own.step != 0 && own.step >= -10 && own.step <= 10;
-        bool apart = below.near_years == 0 && row->starts_with_text;
-        return regular || apart ? REMARK_YEARS : below.near_years == 0 || own.count > 1 ? REMARK_NO_HEADER : 0;
-    }
-    if (own.step != 1)
-        return 0;
-    if (own.first == 0 && own.count == row->cells && fullness(survey, row) > row->cells)
-        return REMARK_YEARS; /* ",0,1,2", as pandas names columns */
-    bool named_by_place = own.first == 0 || (own.first == 1 && row->starts_with_text);
-    return named_by_place && own.count > 3 ? REMARK_NO_HEADER : 0;
 }
 
 static bool is_unit(struct span text)
@@ -186,7 +120,7 @@ static bool is_units_row(struct survey *survey, size_t row)
         struct span text = record_field(record, i).text;
         if (is_unit(text))
             units++;
-        else if (cell_at(survey, record, i).kind != CELL_MISSING && !span_is(text, "unit"))
+        else if (survey_cell(survey, i).kind != CELL_MISSING && !span_is(text, "unit"))
             return false;
     }
     return units > 0;
@@ -220,7 +154,7 @@ static void use_comment(struct header *header, struct survey *survey)
         || (header->width == 1 && span_has(cell_trim(text), ' ')))
         return;
     for (size_t i = 0; i < record->filled; i++) {
-        if (cell_at(survey, record, i).kind == CELL_NUMBER)
+        if (survey_cell(survey, i).kind == CELL_NUMBER)
             return;
     }
     header->width = record->filled;
@@ -266,7 +200,7 @@ static bool use_names(struct header *header, struct survey *survey, size_t ancho
     size_t names = find_names(survey, anchor, header->width);
     bool certain = names != NO_ROW && !survey->rows[names + 1].after_gap
         && fullness(survey, &survey->rows[names]) >= header->width;
-    header->remarks = certain ? 0 : judge_numbers(survey, anchor);
+    header->remarks = certain ? 0 : years_judge(survey, anchor);
     if (header->remarks == REMARK_YEARS)
         names = anchor;
     else if (names == NO_ROW && hint == HINT_HEADER)

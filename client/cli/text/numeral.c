@@ -126,7 +126,8 @@ bool numeral_read(struct cell *cell, struct span text, char mark)
         cell->doubts = shown;
     else
         mark = with_point ? '.' : ',';
-    if (shown && !cell->doubts)
+    /* Programs write 1.5e3 even where people write 1,5, and it cannot be misread. */
+    if (shown && !cell->doubts && (mark == ',' || !(span_has(text, 'e') || span_has(text, 'E'))))
         cell->proves = mark;
 
     enum decimal_verdict verdict = parse(text, mark, &cell->value);

@@ -26,6 +26,8 @@ bool row_is_blank(const struct record *record, char separator)
     struct span text = cell_trim(record->text);
     if (record->filled == 0 || span_is_empty(text) || (span_length(text) == 1 && *text.start == END_OF_FILE_MARK))
         return true;
+    if (span_take(&text, "```"))
+        return !span_has(text, separator);
     bool has_run = false;
     for (const char *at = text.start; at < text.end; at++) {
         bool draws = *at != '\0' && *at != separator && strchr("-=_`", *at);
@@ -125,7 +127,7 @@ static bool is_note(const struct dialect *dialect, const struct record *record)
         return false;
     if (fits)
         return dialect->columns[0].kind != COLUMN_TEXT && record->filled == 1 && is_prose(first);
-    return is_prose(blanks ? record->text : first) || (!span_is_empty(first) && first.end[-1] == ':');
+    return is_prose(blanks ? record->text : first) || (span_has(first, ':') && is_letter(*first.start));
 }
 
 /* Where a number belongs, a # before one takes the row out. */

@@ -13,9 +13,10 @@ enum {
 
 bool survey_create(struct survey *survey)
 {
-    survey->rows = malloc(SURVEY_ROWS_MAX * sizeof *survey->rows);
-    survey->record.capacity = RECORD_MAX_FIELDS;
-    survey->record.fields = malloc(RECORD_MAX_FIELDS * sizeof *survey->record.fields);
+    size_t most = span_length(survey->text) + 1;
+    survey->rows = malloc((most < SURVEY_ROWS_MAX ? most : SURVEY_ROWS_MAX) * sizeof *survey->rows);
+    survey->record.capacity = most < RECORD_MAX_FIELDS ? most : RECORD_MAX_FIELDS;
+    survey->record.fields = malloc(survey->record.capacity * sizeof *survey->record.fields);
     return survey->rows && survey->record.fields;
 }
 
@@ -29,6 +30,13 @@ const struct record *survey_split(struct survey *survey, struct span text)
 {
     record_take(&survey->record, &text, survey->separator);
     return &survey->record;
+}
+
+struct cell survey_cell(const struct survey *survey, size_t index)
+{
+    struct cell cell;
+    cell_read(&cell, record_field(&survey->record, index).text, &survey->rules);
+    return cell;
 }
 
 bool survey_is_number(const struct survey *survey, struct span text, enum cell_kind kind)
@@ -45,7 +53,7 @@ static bool is_garbled(struct field field)
     for (const char *at = field.text.start; at < field.text.end; at++) {
         if (!is_digit(*at) && (*at == '\0' || !strchr("+-.,;| \t", *at)))
             return false;
-        parted |= strchr(";| \t", *at) != NULL;
+        parted |= strchr(",;| \t", *at) != NULL;
     }
     return parted && !field.quoted;
 }
@@ -142,13 +150,24 @@ static size_t score(const struct survey *survey, const struct dialect_hints *hin
 {
     bool single = survey->separator == SEPARATOR_NONE;
     bool shun_commas = single && !commas_may_be_marks(survey, hints);
+    bool headed = (single ? !shun_commas : survey->width > 1) && find_heading(survey);
     size_t points = 0;
     for (const struct survey_row *row = survey->rows; row < survey->rows + survey->count; row++) {
-        if (row->numbers > 0 && !row->garbled && (single ? !shun_commas || !has_bare_comma(row->text) : row->count > 1))
+        if (row->numbers > 0 && (headed || !row->garbled)
+            && (single ? !shun_commas || !has_bare_comma(row->text) : row->count > 1))
             points += row->count == survey->width ? 2 : 1;
     }
-    bool headed = points > 0 && (single ? !shun_commas : survey->width > 1) && find_heading(survey);
     return points + (headed ? HEADER_BONUS : 0);
+}
+
+/* Such a table has no numbers, and splitting it at blanks would only find some inside its cells. */
+static bool is_table_of_text(const struct survey *survey)
+{
+    for (const struct survey_row *row = survey->rows; row < survey->rows + survey->count; row++) {
+        if (row->numbers > 0 || row->garbled || row->count < 2 || row->count != survey->rows[0].count)
+            return false;
+    }
+    return survey->count > 0;
 }
 
 /* Of equals the first wins, since it is the less likely to stand inside a cell. Returns 0 if none finds a number. */
@@ -156,12 +175,14 @@ static char choose_separator(struct survey *survey, const struct dialect_hints *
 {
     char best = 0;
     size_t most = 0;
+    bool only_text = false;
     for (const char *candidate = hints->mark == ',' ? "\t;| \n," : "\t;|, \n"; *candidate; candidate++) {
-        if (*candidate == SEPARATOR_BLANKS && best == '\t')
-            continue; /* it would hide empty cells */
+        if (*candidate == SEPARATOR_BLANKS && (only_text || best == '\t'))
+            continue; /* among tabs it would hide empty cells */
         if (*candidate != SEPARATOR_NONE && *candidate != SEPARATOR_BLANKS && !span_has(survey->text, *candidate))
             continue;
         read_rows(survey, *candidate, limit);
+        only_text |= is_table_of_text(survey);
         size_t points = score(survey, hints);
         if (points > most) {
             most = points;

@@ -36,7 +36,7 @@ struct survey {
     struct record record;
 };
 
-/* Set the first four members before. False if memory is short. Destroy it either way. */
+/* Set `text`, `whole`, `first_line` and `rules` before. False if memory is short. Destroy it either way. */
 bool survey_create(struct survey *survey);
 void survey_destroy(struct survey *survey);
 
@@ -45,6 +45,9 @@ void survey_run(struct survey *survey, const struct dialect_hints *hints);
 
 /* The fields of some text. They last until the next call. */
 const struct record *survey_split(struct survey *survey, struct span text);
+
+/* A cell of the text that was split last. */
+struct cell survey_cell(const struct survey *survey, size_t index);
 
 bool survey_is_number(const struct survey *survey, struct span text, enum cell_kind kind);
 
