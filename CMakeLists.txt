@@ -4,6 +4,7 @@ project(rcs VERSION 1.0.0 DESCRIPTION "Correctly rounded row and column sums, as
 option(RCS_CUDA "Build the GPU back end if a CUDA toolkit is found" ON)
 option(RCS_TESTS "Build the tests and benchmarks" ON)
 option(RCS_WERROR "Treat warnings as errors" OFF)
+option(RCS_FUZZ "Build the fuzz targets, which needs Clang" OFF)
 set(RCS_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -31,6 +32,9 @@ endif()
 if(RCS_SANITIZE)
     list(APPEND host_options -fsanitize=${RCS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
     add_link_options(-fsanitize=${RCS_SANITIZE})
+endif()
+if(RCS_FUZZ)
+    list(APPEND host_options -fsanitize=fuzzer-no-link)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_options}>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")

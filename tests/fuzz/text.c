@@ -1,0 +1,105 @@
+/* The grammar of text tables on any bytes. Besides not crashing, its fast and slow ways must agree. */
+#include "client/cli/text/dialect.h"
+#include "client/cli/text/encoding.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+/* Of exactly that size, so that the sanitizer sees a byte too many. */
+static char *allocate(size_t size)
+{
+    char *bytes = calloc(size + (size == 0), 1);
+    require(bytes != NULL);
+    return bytes;
+}
+
+static void check_plain(const char *text, size_t length, const struct cell_rules *rules)
+{
+    struct plain plain;
+    if (cell_scan_plain(text, rules->mark, &plain) != text + length)
+        return;
+    struct cell cell;
+    cell_read(&cell, (struct span){text, text + length}, rules);
+    require(cell.kind == CELL_NUMBER && cell.value.held && decimal_units(&cell.value, -plain.places) == plain.units);
+}
+
+static void check_field(struct field field, const struct cell_rules *rules)
+{
+    struct cell cell;
+    cell_read(&cell, field.text, rules);
+    require(!(cell.proves && cell.doubts));
+    cell_names_total(field.text);
+
+    char *copy = allocate(span_length(field.text) * ENCODING_GROWTH + 1);
+    size_t length = field_copy(field, copy);
+    copy[length] = '\0';
+    check_plain(copy, length, rules);
+    free(copy);
+}
+
+/* Wherever the text is cut, the boundary found before the cut is where a record starts. */
+static void check_rows(const struct dialect *dialect, struct span rest, size_t cut)
+{
+    const char *boundary = record_boundary((struct span){rest.start, rest.start + cut}, dialect->separator);
+    bool met = boundary == rest.start;
+    struct record record = {.fields = calloc(dialect->width, sizeof *record.fields), .capacity = dialect->width};
+    require(record.fields != NULL);
+    while (!span_is_empty(rest)) {
+        record_take(&record, &rest, dialect->separator);
+        met |= boundary == rest.start;
+        if (dialect_judge(dialect, &record) != ROW_DATA)
+            continue;
+        require(record.count >= dialect->width);
+        for (size_t i = 0; i < dialect->width; i++)
+            check_field(record.fields[i], &dialect->rules);
+    }
+    require(met);
+    free(record.fields);
+}
+
+/* The hints come from the length, which leaves every input an ordinary file. */
+static void check_text(struct span text)
+{
+    size_t size = span_length(text);
+    struct dialect_hints hints = {0};
+    if (size % 4 == 3)
+        hints = (struct dialect_hints){
+            .separator = "\0,; \t"[size / 4 % 5],
+            .mark = "\0.,"[size / 4 % 3],
+            .header = size / 12 % 3,
+            .skip_lines = size / 4 % 7 == 0,
+            .skip_footer = size / 4 % 11 == 0,
+        };
+    struct dialect dialect;
+    if (dialect_sniff(&dialect, text, size % 8 != 5, &hints) != DIALECT_FOUND)
+        return;
+    require(dialect.width > 0 && dialect.width <= RECORD_MAX_FIELDS && dialect.data_offset < size);
+    text.start += dialect.data_offset;
+    check_rows(&dialect, text, span_length(text) * (1 + size % 5) / 5);
+    dialect_destroy(&dialect);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct span input = {(const char *)data, (const char *)data + size};
+    enum encoding encoding = encoding_detect(&input);
+    if (encoding == ENCODING_BYTES) {
+        check_text(input);
+        return 0;
+    }
+    size_t room = span_length(input) * ENCODING_GROWTH;
+    char *decoded = allocate(room);
+    size_t length = encoding_decode(encoding, &input, decoded, room);
+    require(span_length(input) < 4);
+    check_text((struct span){decoded, decoded + length});
+    free(decoded);
+    return 0;
+}
