@@ -53,6 +53,8 @@ static const struct foreign {
      0},
     {BYTES("MATLAB "), "a MATLAB file", EXPORT, "MAT-file", 0},
     {BYTES("%PDF-"), "a PDF document", EXPORT, NULL, 0},
+    {BYTES("array(["), "a printed array", EXPORT, NULL, 0},
+    {BYTES("tensor(["), "a printed array", EXPORT, NULL, 0},
     {BYTES("<?xml"), "an XML document", EXPORT, NULL, 0},
     {BYTES("<!DOCTYPE"), "a web page", EXPORT, NULL, 0},
     {BYTES("<!doctype"), "a web page", EXPORT, NULL, 0},
@@ -85,21 +87,35 @@ static bool is_bracketed_list(struct span head)
         at++;
     if (at < head.end && (*at == '[' || *at == '{' || *at == '"'))
         return true;
-    const char *first = at;
-    while (at < head.end && *at && strchr("0123456789+-.eE", *at))
+    if (at == head.end || !*at || !strchr("0123456789+-.", *at))
+        return false;
+    while (at < head.end && *at != ']' && *at != '\n')
         at++;
-    return at > first && at < head.end && *at == ',';
+    return head.end - at <= 1 || *at == '\n' || at[1] == '\n' || at[1] == '\r';
 }
 
-static bool check_text(const char *name, struct span head)
+/* These control characters have no use in text, and are 7% of random bytes. */
+static bool looks_binary(struct span head, char separator)
+{
+    size_t controls = 0;
+    for (const char *at = head.start; at < head.end; at++) {
+        if (*at == '\0')
+            return true;
+        controls += *at != separator && ((*at >= 0x02 && *at <= 0x08) || (*at >= 0x0e && *at <= 0x19));
+    }
+    return controls > 2 && controls > span_length(head) / 32;
+}
+
+static bool check_text(const char *name, struct span head, char separator)
 {
     const struct foreign *foreign = find_foreign(head);
     if (foreign)
         return refuse("%s: this is %s; %s", name, foreign->kind, foreign->advice);
     if (encoding_detect(&head) != ENCODING_BYTES)
         return true;
-    if (memchr(head.start, '\0', head.end - head.start))
-        return refuse("%s: this has NUL bytes, so it is binary data; if it is a bare array, give --dtype and --shape",
+    if (looks_binary(head, separator))
+        return refuse("%s: this has NUL bytes or other control characters, so it is binary data; if it is a bare "
+                      "array, give --dtype and --shape",
                       name);
     return !is_bracketed_list(head) || refuse("%s: this is JSON or a printed array, not a table; " EXPORT, name);
 }
@@ -117,5 +133,5 @@ bool format_detect(const struct source *source, const struct options *options, e
         return options_suit_binary(options, source->name);
     }
     *format = is_raw ? FORMAT_RAW : FORMAT_TEXT;
-    return is_raw || check_text(source->name, head);
+    return is_raw || check_text(source->name, head, options->text.separator);
 }

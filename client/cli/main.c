@@ -8,8 +8,10 @@
 #include "client/cli/reduce.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool command_list(struct service *service)
 {
@@ -70,8 +72,18 @@ static enum exit_status run(const struct options *options)
     return service.unreachable ? EXIT_NO_DAEMON : EXIT_REFUSED;
 }
 
+/* Otherwise a file or the daemon's socket could take the place of a closed stdout. These fail as closed ones do. */
+static void reserve_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH) < 0)
+            return;
+    }
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_descriptors();
     setvbuf(stderr, NULL, _IOLBF, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -92,6 +92,10 @@ def zipped(name, text=""):
         (b"[1,2,3]", "JSON", "as CSV"),
         (b'{\n  "a": 1,\n  "b": 2\n}', "JSON", "as CSV"),
         (str(PLAIN).encode(), "printed array", "as CSV"),
+        (str(np.arange(100.0)).encode(), "printed array", "as CSV"),
+        (str(PLAIN[0]).encode(), "printed array", "as CSV"),
+        (repr(PLAIN[0]).encode(), "printed array", "as CSV"),
+        (bytes(range(1, 256)), "binary data", "--dtype"),
         (PLAIN.astype("f8").tobytes(), "binary data", "--dtype"),
         (PLAIN.astype("f4").tobytes(), "binary data", "--dtype"),
         (PLAIN.astype("i4").tobytes(), "binary data", "--dtype"),
@@ -108,3 +112,7 @@ def test_other_files_are_named_with_what_to_do(daemon, data, kind, advice):
 @pytest.mark.parametrize("name", ["PAR1", "BZh", "€", "[kg]", "MATLAB hours"])
 def test_header_that_starts_like_another_format_is_text(daemon, name):
     assert ask(daemon, "col", data=f"{name},b\n1,2\n3,4\n".encode("cp1252")).lines == [f"{name}\t4", "b\t6"]
+
+
+def test_log_with_bracketed_times_is_text(daemon):
+    assert ask(daemon, "col", data="[12:00] 5\n[12:01] 6\n").lines == ["11"]

@@ -122,6 +122,11 @@ def test_full_disk_is_an_error_and_a_closed_pipe_is_quiet(daemon):
     assert (cut.stdout, cut.stderr) == ("12345\n", "")
 
 
+def test_closed_stdout_is_an_error(daemon):
+    closed = shell(daemon, "row >&-", "1")
+    assert (closed.returncode, closed.stderr) == (1, "rcs-cli: cannot write the results: Bad file descriptor\n")
+
+
 @pytest.fixture
 def no_daemon(socket_folder):
     """Variables that lead to a dead daemon's socket, which ends the search before it reaches the system's."""
