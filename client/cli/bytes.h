@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+
+/* So many zeros follow the capacity, for those who read a word at a time. */
+enum { BYTES_SLACK = 16 };
 
 struct bytes {
     char *data;
@@ -16,9 +20,10 @@ static inline void *bytes_reserve(struct bytes *bytes, size_t more)
 {
     if (!bytes->data || more > bytes->capacity - bytes->size) {
         size_t capacity = bytes->size + bytes->size / 2 + more + 1;
-        char *data = realloc(bytes->data, capacity);
+        char *data = realloc(bytes->data, capacity + BYTES_SLACK);
         if (!data)
             return NULL;
+        memset(data + capacity, 0, BYTES_SLACK);
         bytes->data = data;
         bytes->capacity = capacity;
     }

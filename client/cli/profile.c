@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-/* That of the 20th digit of the least double. */
-enum { FINEST_PLACE = -344 };
+enum {
+    FINEST_PLACE = -344, /* that of the 20th digit of the least double */
+    TILE_ROWS = 64,      /* their cells stay in the first cache from one column to the next */
+};
 
 const double exact_powers[EXACT_POWERS] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
                                            1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
@@ -72,7 +74,7 @@ static void profile_add_large(struct profile *profile, const struct decimal *cel
     profile_reach(profile, whole);
 }
 
-void profile_add_unusual(struct profile *profile, const struct decimal *cell)
+static void profile_add_unusual(struct profile *profile, const struct decimal *cell)
 {
     if (isnan(cell->nearest))
         return;
@@ -88,16 +90,51 @@ void profile_add_unusual(struct profile *profile, const struct decimal *cell)
 
     if (size >= 0x1p53)
         profile_add_large(profile, cell);
-    /* As in profile_add(), a small fraction is doubted unseen. */
+    /* As in profile_add_usual(), a small fraction is doubted unseen. */
     if (size < DECIMAL_LIMIT ? cell->exponent < 0 || !cell->held : !decimal_is_double(cell))
         profile->doubt += size < 2 * DBL_MIN ? DBL_TRUE_MIN : size * (DBL_EPSILON / 2);
 }
 
+/* Adds cells for as long as they are small and no finer than the profile's place, and returns how many. */
+static size_t profile_add_usual(struct profile *profile, const struct decimal *cell, size_t count, size_t stride)
+{
+    const int place = profile->place;
+    double rough = 0;
+    double magnitude = 0;
+    double fractions = 0;
+    size_t added = 0;
+    for (; added < count; added++) {
+        const struct decimal *next = &cell[added * stride];
+        unsigned shift = (unsigned)(next->exponent - place);
+        double size = fabs(next->nearest);
+        if (shift >= EXACT_POWERS || !next->held || next->digits > INT64_MAX || size >= DECIMAL_LIMIT)
+            break;
+        rough += next->nearest;
+        magnitude += (double)(int64_t)next->digits * exact_powers[shift];
+        fractions += size * (double)((uint32_t)next->exponent >> 31);
+    }
+    profile->count += added;
+    profile->rough += rough;
+    profile->magnitude += magnitude;
+    profile->doubt += fractions * (DBL_EPSILON / 2);
+    return added;
+}
+
+void profile_add(struct profile *profile, const struct decimal *cell, size_t count, size_t stride)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (abs(profile->place) <= FAR_PLACE)
+            i += profile_add_usual(profile, &cell[i * stride], count - i, stride);
+        if (i < count)
+            profile_add_unusual(profile, &cell[i * stride]);
+    }
+}
+
 void profile_columns(struct profile *profiles, const struct cells *cells)
 {
-    const struct decimal *cell = cells->values;
-    for (size_t row = 0; row < cells->rows; row++) {
+    for (size_t row = 0; row < cells->rows; row += TILE_ROWS) {
+        size_t rows = cells->rows - row < TILE_ROWS ? cells->rows - row : TILE_ROWS;
         for (size_t column = 0; column < cells->columns; column++)
-            profile_add(&profiles[column], cell++);
+            profile_add(&profiles[column], &cells->values[row * cells->columns + column], rows, cells->columns);
     }
 }

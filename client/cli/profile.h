@@ -58,21 +58,9 @@ static inline double power_of_ten(int exponent)
 }
 
 void profile_merge(struct profile *profile, const struct profile *other);
-void profile_add_unusual(struct profile *profile, const struct decimal *cell);
 
-static inline void profile_add(struct profile *profile, const struct decimal *cell)
-{
-    unsigned shift = (unsigned)(cell->exponent - profile->place);
-    double size = fabs(cell->nearest);
-    if (shift >= EXACT_POWERS || !cell->held || size >= DECIMAL_LIMIT || cell->exponent < -FAR_PLACE) {
-        profile_add_unusual(profile, cell);
-        return;
-    }
-    profile->count++;
-    profile->rough += cell->nearest;
-    profile->magnitude += (double)cell->digits * exact_powers[shift];
-    profile->doubt += size * (cell->exponent < 0) * (DBL_EPSILON / 2);
-}
+/* Adds `count` cells, each `stride` after the one before. */
+void profile_add(struct profile *profile, const struct decimal *cell, size_t count, size_t stride);
 
 /* Adds the cells of each column to its profile. */
 void profile_columns(struct profile *profiles, const struct cells *cells);

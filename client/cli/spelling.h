@@ -1,6 +1,6 @@
 /*
- * How to get the cells' decimals back from their nearest doubles, as far as any result or note can tell them apart. Most
- * files spell all their numbers one way, so it is a short list of runs down the columns.
+ * How to get the cells' decimals back from their nearest doubles, as far as any result or note can tell them apart.
+ * Most files spell all their numbers one way, so it is a short list of runs down the columns.
  */
 #ifndef RCS_CLI_SPELLING_H
 #define RCS_CLI_SPELLING_H

@@ -62,11 +62,9 @@ bool tally_add_window(struct tally *tally, const struct array *array, const stru
 
 static bool tally_rows(struct tally *tally, const struct cells *cells)
 {
-    const struct decimal *cell = cells->values;
     for (size_t row = 0; row < cells->rows; row++) {
         tally->profiles[row] = PROFILE_EMPTY;
-        for (size_t column = 0; column < cells->columns; column++)
-            profile_add(&tally->profiles[row], cell++);
+        profile_add(&tally->profiles[row], &cells->values[row * cells->columns], cells->columns, 1);
     }
     tally->pile.rows = 0;
     if (!pile_add(&tally->pile, cells))

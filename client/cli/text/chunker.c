@@ -3,7 +3,7 @@
 #include "client/cli/message.h"
 
 /* A chunk's cells take up to 24 times its size, and should stay in the cache while they are worked on. */
-enum { CHUNK_BYTES = 256 << 10 };
+enum { CHUNK_BYTES = 128 << 10 };
 
 static struct span span_of_bytes(const struct bytes *bytes)
 {

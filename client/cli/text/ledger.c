@@ -48,7 +48,7 @@ bool ledger_enter(struct ledger *ledger, const struct piece *piece)
         return report_fault(ledger, placed(ledger, found->fault));
     struct finding fault = enter_columns(ledger, piece);
     keep_earlier(&fault, placed(ledger, found->fault));
-    if (found->rows > 0)
+    if (found->rows > 0 || found->fault.fault == FAULT_NOTE)
         keep_earlier(&fault, ledger->note);
     if (fault.fault != FAULT_NONE)
         return report_fault(ledger, fault);

@@ -11,10 +11,10 @@
 #include "client/cli/text/selection.h"
 
 enum role {
-    ROLE_NONE,
-    ROLE_WITNESS, /* not selected, but its numbers may show the decimal mark */
-    ROLE_NUMBERS,
-    ROLE_UNTRIED, /* selected, but empty at the start of the text */
+    ROLE_NONE = 0,
+    ROLE_WITNESS = 1 << 0, /* not selected, but its numbers may show the decimal mark */
+    ROLE_NUMBERS = 1 << 1,
+    ROLE_UNTRIED = 1 << 2, /* selected, but empty at the start of the text */
 };
 
 /* How to parse. */
@@ -23,7 +23,7 @@ struct recipe {
     const unsigned char *roles; /* one for each column */
     struct cell_rules rules;
     bool mark_settled;
-    bool plain;   /* no spelling of a missing cell is a number */
+    bool plain;   /* what looks like a number is one: no --missing has digits, and the mark is no separator */
     size_t label; /* the column whose text is kept, or SIZE_MAX */
     size_t skip;  /* rows at the start that are only counted */
     size_t limit; /* parsing stops after this many rows, those included */
@@ -53,9 +53,9 @@ struct finding {
 
 struct findings {
     size_t lines;
-    size_t rows;              /* skipped ones too */
-    struct finding fault;     /* parsing stopped at it */
-    struct finding note;      /* the first line of prose, which no row follows */
+    size_t rows;          /* skipped ones too */
+    struct finding fault; /* parsing stopped at it */
+    struct finding note;  /* the first line of prose, which no row follows */
     size_t notes;
     size_t repeated_header;   /* the first such line */
     size_t last_row;          /* its line */

@@ -1,5 +1,7 @@
 #include "client/cli/text/quick_row.h"
 
+#include "client/cli/text/digits.h"
+
 static inline bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t';
@@ -40,18 +42,18 @@ static inline bool plain_to_decimal(struct plain plain, struct span text, char m
 {
     bool negative = *text.start == '-';
     uint64_t digits = (uint64_t)llabs(plain.units);
-    double nearest = (double)(int64_t)digits / exact_powers[plain.places];
-    if (digits >> DBL_MANT_DIG != 0 && plain.places > 0) {
-        double converted;
-        if (mark != '.' || !convert_to_double(text.start + negative, text.end, &converted))
-            return false;
-        nearest = converted;
-    }
+    double nearest;
+    if (digits >> DBL_MANT_DIG == 0 || plain.places == 0)
+        nearest = (double)(int64_t)digits / exact_powers[plain.places];
+    else if (mark != '.' || !convert_to_double(text.start + negative, text.end, &nearest))
+        return false;
     int32_t exponent = digits == 0 ? 0 : -plain.places;
     for (; digits % 10 == 0 && digits != 0; digits /= 10)
         exponent++;
-    /* A branch on the sign would often be guessed wrong. */
-    *value = (struct decimal){nearest * (1 - 2 * negative), digits, exponent, true};
+    value->nearest = nearest * (1 - 2 * negative); /* a branch on the sign would often be guessed wrong */
+    value->digits = digits;
+    value->exponent = exponent;
+    value->held = true;
     return true;
 }
 
@@ -75,12 +77,16 @@ static const char *take_any_number(const struct recipe *recipe, const char *at, 
     return cell.proves || cell.doubts ? NULL : at;
 }
 
-static inline const char *take_number(const struct recipe *recipe, const char *at, char separator,
-                                      struct decimal *value)
+__attribute__((noinline)) static const char *take_number(const struct recipe *recipe, const char *at, char separator,
+                                                         struct decimal *value)
 {
     struct plain plain;
-    const char *end = cell_scan_plain(at, recipe->rules.mark, &plain);
-    if (end && recipe->plain && ends_field(*end, separator) && (recipe->mark_settled || plain.places == 0)
+    if (!recipe->plain)
+        return take_any_number(recipe, at, separator, value);
+    const char *end = long_fraction_scan(at, recipe->rules.mark, &plain);
+    if (!end)
+        end = cell_scan_plain(at, recipe->rules.mark, &plain);
+    if (end && ends_field(*end, separator) && (recipe->mark_settled || plain.places == 0)
         && plain_to_decimal(plain, (struct span){at, end}, recipe->rules.mark, value))
         return end;
     return take_any_number(recipe, at, separator, value);
@@ -91,41 +97,68 @@ static inline const char *skip_separator(const char *at, char separator)
     return separator == SEPARATOR_BLANKS ? skip_blanks(at) : at + 1;
 }
 
+/* Returns where the first field starts. NULL for what may be a comment. */
+static inline const char *enter_row(const char *at, char separator)
+{
+    const char *first = skip_blanks(at);
+    return *first == '#' ? NULL : separator == SEPARATOR_BLANKS ? first : at;
+}
+
+/* From the end of one field to the start of the next. NULL if the row ends instead. */
+static inline const char *next_field(const char *at, char separator)
+{
+    if (separator == SEPARATOR_BLANKS)
+        return is_line_end(*(at = skip_blanks(at))) ? NULL : at;
+    return *at == separator && separator != SEPARATOR_NONE ? at + 1 : NULL;
+}
+
+static inline const char *leave_row(const char *at, char separator)
+{
+    if (!is_line_end(*at))
+        at = separator == SEPARATOR_BLANKS ? skip_blanks(at) : at + 1;
+    return is_line_end(*at) ? at : NULL;
+}
+
+static inline const char *take_unselected(const struct recipe *recipe, const char *at, char separator, enum role role)
+{
+    struct span text;
+    struct decimal value;
+    if (role == ROLE_WITNESS && !recipe->mark_settled)
+        return take_number(recipe, at, separator, &value);
+    return take_field(at, separator, &text);
+}
+
+/* It is compiled once for the comma, and once for any separator. */
+__attribute__((always_inline)) static inline const char *
+take_row(const struct recipe *recipe, const char *at, char separator, struct decimal *row, struct span *label)
+{
+    const unsigned char *role = recipe->roles;
+    const unsigned char *last = role + recipe->selection->dialect->width - 1;
+    const unsigned char *label_role = recipe->label == SIZE_MAX ? NULL : role + recipe->label;
+    const int mark = recipe->mark_settled ? recipe->rules.mark : -1;
+    const bool plain = recipe->plain;
+    unsigned roles_with_numbers = 0;
+    for (at = enter_row(at, separator); at; at = next_field(at, separator), role++) {
+        if (role == label_role && !take_field(at, separator, label))
+            return NULL;
+        if (*role & (ROLE_NUMBERS | ROLE_UNTRIED)) {
+            const char *end = plain ? short_number_scan(at, mark, row) : NULL;
+            bool is_short = end && ends_field(*end, separator);
+            at = is_short ? end : take_number(recipe, at, separator, row);
+            if (is_short || (at && !isnan(row->nearest)))
+                roles_with_numbers |= *role;
+            row++;
+        } else {
+            at = take_unselected(recipe, at, separator, *role);
+        }
+        if (!at || role == last)
+            break;
+    }
+    return at && roles_with_numbers & ROLE_NUMBERS ? leave_row(at, separator) : NULL;
+}
+
 const char *quick_row(const struct recipe *recipe, const char *at, struct decimal *row, struct span *label)
 {
-    const char separator = recipe->selection->dialect->separator;
-    const size_t width = recipe->selection->dialect->width;
-    bool has_number = false;
-    if (is_blank(*at) && *skip_blanks(at) == '#')
-        return NULL;
-    at = separator == SEPARATOR_BLANKS ? skip_blanks(at) : at;
-    if (*at == '#')
-        return NULL;
-
-    for (size_t position = 0;;) {
-        enum role role = recipe->roles[position];
-        struct span text;
-        struct decimal unused;
-        if (position == recipe->label && !take_field(at, separator, label))
-            return NULL;
-        if (role >= ROLE_NUMBERS) {
-            at = take_number(recipe, at, separator, row);
-            has_number |= at && role == ROLE_NUMBERS && !isnan(row->nearest);
-            row++;
-        } else if (role == ROLE_WITNESS && !recipe->mark_settled) {
-            at = take_number(recipe, at, separator, &unused);
-        } else {
-            at = take_field(at, separator, &text);
-        }
-        if (!at || ++position == width)
-            break;
-        if (is_line_end(*at))
-            return NULL;
-        at = skip_separator(at, separator);
-        if (separator == SEPARATOR_BLANKS && is_line_end(*at))
-            return NULL;
-    }
-    if (at && !is_line_end(*at))
-        at = skip_separator(at, separator);
-    return at && has_number && is_line_end(*at) ? at : NULL;
+    char separator = recipe->selection->dialect->separator;
+    return separator == ',' ? take_row(recipe, at, ',', row, label) : take_row(recipe, at, separator, row, label);
 }

@@ -6,7 +6,7 @@
 
 /*
  * Reads the record at `at` into `row`, which has room for the selected columns, and returns its line end. NULL if there
- * is anything to judge or to report about it. Some line end must follow `at`.
+ * is anything to judge or to report about it. Some line end must follow `at`, and BYTES_SLACK bytes that.
  */
 const char *quick_row(const struct recipe *recipe, const char *at, struct decimal *row, struct span *label);
 

@@ -49,7 +49,7 @@ static bool make_recipe(struct reader *reader, const struct options *options)
         .roles = reader->roles,
         .rules = dialect->rules,
         .mark_settled = dialect->mark_settled,
-        .plain = !any_has_digit(options->text.missing),
+        .plain = !any_has_digit(options->text.missing) && dialect->rules.mark != dialect->separator,
         .label = wants_labels ? selection->label : SIZE_MAX,
         .limit = SIZE_MAX,
     };
@@ -94,6 +94,19 @@ static void settle_mark(struct reader *reader, char mark)
     reader->recipe.mark_settled = true;
 }
 
+/* As for the start of a text: only among semicolons is a comma that could be either mark taken for the decimal one. */
+static char guess_mark(const struct reader *reader)
+{
+    return (char)(reader->ledger.doubt == ',' && reader->dialect.separator == ';' ? ',' : reader->recipe.rules.mark);
+}
+
+static void note_doubt(struct ledger *ledger, const struct findings *found)
+{
+    ledger->doubt = found->doubt;
+    ledger->doubted = found->doubted;
+    ledger->doubted.line += ledger->lines;
+}
+
 static bool deliver(struct reader *reader, struct piece *piece, bool is_parsed)
 {
     parse_in_place(reader, piece, is_parsed);
@@ -102,10 +115,9 @@ static bool deliver(struct reader *reader, struct piece *piece, bool is_parsed)
         parse_in_place(reader, piece, false);
     }
     if (piece->found.doubt && !reader->recipe.mark_settled) { /* and so was this */
-        reader->ledger.doubt = piece->found.doubt;
-        reader->ledger.doubted = piece->found.doubted;
-        reader->ledger.doubted.line += reader->ledger.lines;
-        settle_mark(reader, reader->recipe.rules.mark);
+        note_doubt(&reader->ledger, &piece->found);
+        settle_mark(reader, guess_mark(reader));
+        parse_in_place(reader, piece, false);
     }
     return ledger_enter(&reader->ledger, piece)
         && (piece->cells.rows == 0 || reader->take(reader->context, &piece->cells));
@@ -128,17 +140,14 @@ static bool weigh(struct reader *reader, struct piece *piece)
     const struct findings *found = &piece->found;
     if (reader->recipe.mark_settled || (!found->proof && !found->doubt && !ledger->doubt))
         return deliver(reader, piece, true);
-    if (!ledger->doubt) {
-        ledger->doubt = found->doubt;
-        ledger->doubted = found->doubted;
-        ledger->doubted.line += ledger->lines;
-    }
+    if (!ledger->doubt)
+        note_doubt(ledger, found);
     if (!found->proof && !piece->is_last && found->fault.fault == FAULT_NONE)
         return spool_put(&reader->spool, &piece->text);
 
     if (found->proof)
         ledger->doubt = 0;
-    settle_mark(reader, (char)(found->proof ? found->proof : reader->recipe.rules.mark));
+    settle_mark(reader, (char)(found->proof ? found->proof : guess_mark(reader)));
     return deliver_spool(reader) && deliver(reader, piece, true);
 }
 

@@ -1,4 +1,5 @@
-/* Reads a text of any length in bounded memory, and hands over the numbers of its selected rows and columns in order. */
+/* Reads a text of any length in bounded memory, and hands over the numbers of its selected rows and columns in order.
+ */
 #ifndef RCS_CLI_TEXT_READER_H
 #define RCS_CLI_TEXT_READER_H
 

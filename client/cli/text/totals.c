@@ -73,7 +73,8 @@ static void warn_of_column(const struct totals *totals, const char *source_name)
     const struct dialect *dialect = totals->selection->dialect;
     size_t position = totals->selection->positions[totals->last_column];
     const char *name = dialect->columns[position].name;
-    if ((name && cell_names_total(span_of(name))) || (!totals->column_differs && totals->column_matches >= LEAST_ADDENDS))
+    if ((name && cell_names_total(span_of(name)))
+        || (!totals->column_differs && totals->column_matches >= LEAST_ADDENDS))
         message("%s: column %s looks like a total, and was counted with the others; %s leaves it out", source_name,
                 column_title(dialect, position).text, name && *name ? "--exclude" : "--columns");
 }
