@@ -61,7 +61,7 @@ static rcs_status settle_shape(struct reduce_call *call, const struct request_ma
 
 static rcs_status check_span(const struct view *view, struct failure *failure)
 {
-    uint64_t down, along, last, count;
+    uint64_t down, along, last;
     if (view_is_empty(view))
         return RCS_OK;
     if (__builtin_mul_overflow(view->rows - 1, view->row_stride, &down)
@@ -69,7 +69,7 @@ static rcs_status check_span(const struct view *view, struct failure *failure)
         || __builtin_add_overflow(down, along, &last) || last >= INT64_MAX / dtype_size(view->dtype))
         return fail(failure, RCS_TOO_LARGE, "too_large: a %" PRIu64 " x %" PRIu64 " matrix spans 2^63 bytes or more",
                     view->rows, view->columns);
-    if (__builtin_mul_overflow(view->rows, view->columns, &count) || count > last + 1)
+    if (view_overlaps_itself(view))
         return fail(failure, RCS_BAD_REQUEST,
                     "bad_request: the strides make elements overlap; expected each to have its own place");
     return RCS_OK;

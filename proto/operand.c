@@ -1,6 +1,7 @@
 #include "proto/operand.h"
 
 #include "proto/names.h"
+#include "proto/pack.h"
 
 #include <inttypes.h>
 
@@ -27,27 +28,6 @@ static bool decode_dtype(const struct field *field, enum dtype *dtype, struct er
         || field_refuse(field, "f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64 or bool", error);
 }
 
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
-{
-    while (b != 0) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-/* Two elements meet if some rows down is as far as some columns along. The least common multiple is the nearest. */
-static bool elements_overlap(const struct view *view)
-{
-    if ((view->rows > 1 && view->row_stride == 0) || (view->columns > 1 && view->column_stride == 0))
-        return true;
-    if (view->rows == 1 || view->columns == 1)
-        return false;
-    uint64_t divisor = greatest_common_divisor(view->row_stride, view->column_stride);
-    return view->column_stride / divisor < view->rows && view->row_stride / divisor < view->columns;
-}
-
 static bool decode_strides(const struct field *field, struct view *view, struct error *error)
 {
     uint64_t strides[2];
@@ -62,7 +42,7 @@ static bool decode_strides(const struct field *field, struct view *view, struct 
         view->column_stride = strides[1];
     if (view->rows > 1)
         view->row_stride = strides[0];
-    if (!elements_overlap(view))
+    if (!view_overlaps_itself(view))
         return true;
     return error_set(error, ERROR_BAD_REQUEST,
                      "matrix.strides [%" PRIu64 ", %" PRIu64 "] make elements of a %" PRIu64 " x %" PRIu64

@@ -15,6 +15,27 @@ bool view_is_sparse(const struct view *view)
     return view_span(view) > view_bytes(view) + HARMLESS_GAP_BYTES;
 }
 
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b != 0) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Two elements meet if some rows down is as far as some columns along. The least common multiple is the nearest. */
+bool view_overlaps_itself(const struct view *view)
+{
+    if ((view->rows > 1 && view->row_stride == 0) || (view->columns > 1 && view->column_stride == 0))
+        return true;
+    if (view->rows == 1 || view->columns == 1)
+        return false;
+    uint64_t divisor = greatest_common_divisor(view->row_stride, view->column_stride);
+    return view->column_stride / divisor < view->rows && view->row_stride / divisor < view->columns;
+}
+
 /* With a constant size, each copy is one load and one store. */
 static inline void copy_spaced(unsigned char *to, const unsigned char *from, uint64_t count, uint64_t stride,
                                size_t size)

@@ -12,6 +12,8 @@ extern "C" {
 bool view_lies_by_columns(const struct view *view);
 /* Whether so much lies between its elements that a copy is cheaper than sending it all. */
 bool view_is_sparse(const struct view *view);
+/* Whether two elements of a view that is not empty share a place. Such a view cannot be packed. */
+bool view_overlaps_itself(const struct view *view);
 
 /* `view` or its transpose: the one whose rows are the lines of memory. */
 struct view pack_lines(const struct view *view);

@@ -88,6 +88,10 @@ START_TEST(impossible_sizes_are_refused_unread)
     rcs_request_set_matrix(request, RCS_F32, six, (size_t)1 << 40, (size_t)1 << 40);
     rcs_request_set_strides(request, 0, 0);
     assert_refused(RCS_BAD_REQUEST, "overlap");
+    /* It is large enough for staging, and spans as many bytes as a packed one. */
+    rcs_request_set_matrix(request, RCS_F32, six, 2001, 2001);
+    rcs_request_set_strides(request, 1001, 1001);
+    assert_refused(RCS_BAD_REQUEST, "overlap");
     rcs_request_set_matrix(request, RCS_F32, NULL, (size_t)1 << 62, 0);
     assert_refused(RCS_TOO_LARGE, "2^63 bytes");
 }
