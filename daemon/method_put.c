@@ -75,13 +75,20 @@ static void put_continue(struct exchange *exchange)
         put_finish(exchange);
 }
 
+/* A mapped buffer is charged for as long as a put can name it, so waiting will not free that room. */
+static uint64_t put_need(const struct exchange *exchange, uint64_t size)
+{
+    bool is_from_buffer = exchange->request.storing.matrix.form == FORM_BUFFER;
+    return exchange->held + buffer_footprint(size) + (is_from_buffer ? exchange->input.buffer->charge : 0);
+}
+
 static bool put_reserve(struct exchange *exchange)
 {
     struct caller *caller = exchange->caller;
     uint64_t size = snapshot_size(&exchange->snapshot);
     exchange->output = buffer_create(caller->service, caller->quota, -1);
     if (!exchange->output || !buffer_charge(exchange->output, buffer_footprint(size)))
-        return quota_refuse(caller->quota, exchange->held + buffer_footprint(size), &exchange->error);
+        return quota_refuse(caller->quota, put_need(exchange, size), &exchange->error);
     exchange->output->size = size;
     exchange->output->never_changes = true;
     return true;

@@ -180,6 +180,17 @@ def test_a_matrix_is_charged_until_dropped_and_survives_a_failed_put(start_daemo
         assert client.put("b", filled(2, 6))["bytes"] == 6 * MIB
 
 
+def test_put_that_cannot_fit_beside_its_own_buffer_is_too_large(start_daemon):
+    matrix = {"dtype": "u8", "shape": [5, MIB]}
+    with start_daemon("--max-memory", "8M").connect() as client, memfd(size=5 * MIB) as mapped:
+        buffer = client.attach(mapped)
+        with refused("too_large", "--max-memory"):
+            client.put("a", matrix | {"buffer": buffer})
+        client.call("detach", {"buffer": buffer})
+        with memfd(size=5 * MIB, seals=0) as unmapped:
+            assert client.put("a", matrix | {"buffer": client.attach(unmapped)})["bytes"] == 5 * MIB
+
+
 def test_dropped_replaced_and_abandoned_matrices_leave_nothing_behind(start_daemon):
     daemon = start_daemon("--max-memory", "128M")
     with daemon.connect() as client:
