@@ -1,5 +1,6 @@
 /* The grammar of text tables on any bytes. Besides not crashing, its fast and slow ways must agree. */
 #include "client/cli/text/dialect.h"
+#include "client/cli/text/digits.h"
 #include "client/cli/text/encoding.h"
 
 #include <stdint.h>
@@ -31,12 +32,28 @@ static void check_plain(const char *text, size_t length, const struct cell_rules
     require(cell.kind == CELL_NUMBER && cell.value.held && decimal_units(&cell.value, -plain.places) == plain.units);
 }
 
+static void check_short(struct span text, const struct cell_rules *rules)
+{
+    char padded[16] = "";
+    struct decimal value;
+    if (span_length(text) >= sizeof padded)
+        return;
+    memcpy(padded, text.start, span_length(text));
+    if (short_number_scan(padded, rules->mark, &value) != padded + span_length(text))
+        return;
+    struct cell cell;
+    cell_read(&cell, text, rules);
+    require(cell.kind == CELL_NUMBER && cell.value.nearest == value.nearest && cell.value.digits == value.digits
+            && cell.value.exponent == value.exponent);
+}
+
 static void check_field(struct field field, const struct cell_rules *rules)
 {
     struct cell cell;
     cell_read(&cell, field.text, rules);
     require(!(cell.proves && cell.doubts));
     cell_names_total(field.text);
+    check_short(field.text, rules);
 
     char *copy = allocate(span_length(field.text) * ENCODING_GROWTH + 1);
     size_t length = field_copy(field, copy);

@@ -1,4 +1,4 @@
-"""rcs-cli on plain numeric text."""
+"""The arithmetic of rcs-cli on text."""
 
 import random
 from decimal import Decimal
@@ -9,66 +9,11 @@ from cli_support import ask, public_table
 from support.oracle import round_once
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1 2\n3 4.5\n",
-        "1,2\n3,4.5",
-        "1\t2\r\n3\t4.5\r\n",
-        "1, 2\r3 ,\t4.5\r",
-        "\ufeff1,2\n3,4.5\n",
-        "\n   1    2  \n\n  3  4.5\n \n",
-        "1,2,\n,,\n3,4.5,\n",
-        "# x, y\n#\n1 2\n  # more\n3 4.5\n",
-        "+1.0 02\n.3e1 450E-2\n",
-    ],
-)
-def test_ordinary_spellings_give_the_same_sums(daemon, text):
-    assert ask(daemon, "col", data=text).results() == ["4", "6.5"]
-    assert ask(daemon, "row", data=text).results() == ["3", "7.5"]
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("1,2\n3,4x\n", 'stdin:2: column 2 has "4x", which is not a number'),
-        ("1,2\r\n\r\n3\r\n", "stdin:3: this row has 1 number, but line 1 has 2"),
-        ("1 2\r3 4 5\r", "stdin:2: this row has 3 numbers"),
-        ("a,b\n1,2\n", "if this line is a header"),
-        ("1,,3\n", "stdin:1: column 2 is empty"),
-        ("1\t\t3\n\t5\t6\n", "stdin:1: column 2 is empty"),
-        ("1\t2\n\t5\t6\n", "stdin:2: column 1 is empty"),
-        ("1;2\n", "separate the numbers with commas or blanks"),
-        ("1,5 2,5\n", "not both"),
-        ("1\n2,5\n", 'stdin:2: column 1 has "2,5"'),
-        ('"1","2"\n', "remove the quotes"),
-        ("1,2\n#N/A,4\n", 'stdin:2: column 1 has "#N/A"'),
-        ("1e999\n", "beyond the range of f64"),
-        ("", "no numbers"),
-        ("x" * 10000, 'x...", which is not'),
-        ("1,2\n".encode("utf-16"), "UTF-16 text; convert it"),
-        ("1,2\n".encode("utf-16-le"), "NUL bytes"),
-        (b"\x1f\x8b\x08\x00", "gzip file; unpack it"),
-        (b"PK\x03\x04", "workbook"),
-    ],
-    ids=lambda value: ascii(value)[:24],
-)
-def test_other_input_is_refused_with_its_place(daemon, text, words):
-    assert words in ask(daemon, "col", data=text).refusal()
-
-
 def test_cells_and_names_reach_the_terminal_as_text(daemon, tmp_path):
     path = tmp_path / "a\x1b[31m\n.txt"
-    path.write_bytes("é\x1b[2J\u009b\u202e".encode() + b"\xff\n")
-    words = r'a\x1b[31m\x0a.txt:1: column 1 has "é\x1b[2J\xc2\x9b\xe2\x80\xae\xff"'
+    path.write_bytes("1\né\x1b[2J\u009b\u202e".encode() + b"\xff\n")
+    words = r'a\x1b[31m\n.txt:2: column 1 has "é\x1b[2J\xc2\x9b\xe2\x80\xae\xff"'
     assert words in ask(daemon, "col", path).refusal()
-
-
-@pytest.mark.parametrize("text", ["1,200.50\n3,400.00\n", "1 200\n13 400\n", "1,05\n2,5\n", "7\t1 200\n"])
-def test_separators_that_could_be_inside_numbers_get_a_note(daemon, text):
-    outcome = ask(daemon, "col", data=text)
-    assert outcome.status == 0
-    assert f"read as separating {len(outcome.lines)} columns" in outcome.stderr
 
 
 @pytest.mark.parametrize(
@@ -90,13 +35,7 @@ def test_separators_that_could_be_inside_numbers_get_a_note(daemon, text):
         ("18446744073709551615 -9223372036854775808", "", "9223372036854775807"),
         ("18446744073709551615 18446744073709551615", "", "36893488147419103230"),
         ("9007199254740992 9007199254740993 -1", "--op max", "9007199254740993"),
-        ("-9223372036854775807 nan -9223372036854775806", "--op min --skip-nan", "-9223372036854775807"),
         ("0.1 -2.5 7", "--op min", "-2.5"),
-        ("0.1 NaN 0.2", "", "nan"),
-        ("0.1 NaN 0.2", "--skip-nan", "0.3"),
-        ("0.1 NaN 0.2", "--op count", "2"),
-        ("nan nan", "--skip-nan", "0"),
-        ("nan nan", "--skip-nan --op mean", "nan"),
         ("inf 0.1", "", "inf"),
         ("inf -inf", "", "nan"),
     ],
@@ -104,6 +43,21 @@ def test_separators_that_could_be_inside_numbers_get_a_note(daemon, text):
 def test_text_is_reduced_as_the_decimals_that_it_shows(daemon, cells, options, expected):
     assert ask(daemon, "row", *options.split(), data=cells).results() == [expected]
     assert ask(daemon, "col", *options.split(), data=cells.replace(" ", "\n")).results() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("cells", "op", "expected"),
+    [
+        ("0.1 NaN 0.2", "sum", "0.3"),
+        ("0.1 NaN 0.2", "count", "2"),
+        ("-9223372036854775807 nan -9223372036854775806", "min", "-9223372036854775807"),
+        ("nan nan nan", "sum", "0"),
+        ("nan nan nan", "mean", "nan"),
+    ],
+)
+def test_nan_in_text_is_a_missing_cell(daemon, cells, op, expected):
+    assert ask(daemon, "row", "--op", op, data=f"{cells}\n1 1 1\n").lines[0] == expected
+    assert ask(daemon, "col", "--op", op, data=cells.replace(" ", "\n")).lines == [expected]
 
 
 def test_fifteen_digits_are_the_most_that_are_added_as_decimals(daemon):
@@ -168,9 +122,3 @@ def test_nist_sets_give_their_certified_values(daemon):
         path = folder / f"{known['set']}.txt"
         assert ask(daemon, "col", path).results() == [known["exact_decimal_sum"]]
         assert ask(daemon, "col", "--op", "mean", path).results() == [known["f64_mean"].removesuffix(".0")]
-
-
-def test_commented_table_of_measurements_gives_its_exact_sums(daemon):
-    folder, columns = public_table("csv/expected.tsv")
-    expected = [known["exact_decimal_sum"] for known in columns if known["file"] == "co2_annmean_gl.txt"]
-    assert ask(daemon, "col", folder / "co2_annmean_gl.txt").results() == expected

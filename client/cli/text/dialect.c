@@ -108,7 +108,7 @@ static bool looks_grouped(const struct votes *votes, bool comma)
     return doubts > 0 && doubts < votes->kinds[CELL_NUMBER] && votes->proofs[comma] == 0;
 }
 
-/* Semicolons part the cells where the comma is taken, so there 1,234 is more likely a fraction. */
+/* Semicolons part the cells where the comma is taken, so there it is the likelier mark. */
 static void choose_mark(struct dialect *dialect, const struct votes *votes)
 {
     struct votes all = {0};
@@ -122,7 +122,8 @@ static void choose_mark(struct dialect *dialect, const struct votes *votes)
     }
     bool semicolons = dialect->separator == ';';
     bool settled = dialect->mark_settled = all.proofs[0] + all.proofs[1] > 0;
-    bool comma = settled ? all.proofs[1] > all.proofs[0] : all.doubts[1] > 0 && semicolons;
+    bool comma =
+        settled ? all.proofs[1] > all.proofs[0] : semicolons && (all.doubts[1] > 0 || all.doubts[0] == 0 || grouped[0]);
     dialect->rules.mark = comma ? ',' : '.';
     /* Other guesses are told of once the whole file has failed to settle them. */
     if (grouped[comma] && (comma ? settled : !settled && !semicolons))
@@ -140,6 +141,8 @@ static bool classify_columns(struct dialect *dialect, struct survey *survey, siz
     }
     for (size_t i = dialect->width; i-- > 0;) {
         dialect->columns[i].kind = elect(votes[i].kinds);
+        if (dialect->columns[i].kind == COLUMN_EMPTY && survey->lenient && survey->whole)
+            dialect->columns[i].kind = COLUMN_NUMBERS; /* a table of NaN still has a count and a sum */
         if (dialect->columns[i].kind >= COLUMN_DATES)
             dialect->label = i;
     }
@@ -149,11 +152,11 @@ static bool classify_columns(struct dialect *dialect, struct survey *survey, siz
     return true;
 }
 
-/* Whether each row is also one number, and either all have thousands or one is like 1,05. */
+/* Whether each row is also one number, and either all have thousands or one is like 1,05 or 1 200,5. */
 static bool could_be_one_column(const struct survey *survey, size_t first_row)
 {
     bool grouped = true;
-    bool padded = false;
+    bool telling = false;
     for (const struct survey_row *row = survey->rows + first_row; row < survey->rows + survey->count; row++) {
         struct cell cell;
         cell_read(&cell, row->text, &survey->rules);
@@ -161,9 +164,10 @@ static bool could_be_one_column(const struct survey *survey, size_t first_row)
             return false;
         const char *zero = memmem(row->text.start, span_length(row->text), ",0", 2);
         grouped &= cell.proves != ',';
-        padded |= zero && zero + 2 < row->text.end;
+        telling |= zero && zero + 2 < row->text.end;
+        telling |= cell.proves == ',' && (span_has(row->text, ' ') || span_has(row->text, '.'));
     }
-    return grouped || padded;
+    return grouped || telling;
 }
 
 static bool could_be_two_columns(const struct survey *survey, size_t first_row)
