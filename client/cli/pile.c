@@ -53,7 +53,7 @@ static bool pile_fold(struct pile *pile)
 static bool pile_grow(struct pile *pile, size_t rows)
 {
     size_t row_bytes = pile->columns * sizeof(double);
-    size_t capacity = rows > PILE_BYTES / row_bytes ? rows : PILE_BYTES / row_bytes;
+    size_t capacity = row_bytes == 0 || rows > PILE_BYTES / row_bytes ? rows : PILE_BYTES / row_bytes;
     rcs_buffer *buffer;
     if (!service_share(pile->service, capacity * row_bytes, &buffer))
         return false;

@@ -70,7 +70,12 @@ def test_fault_deep_in_the_file_names_its_line(daemon, end, encoding):
 
 @pytest.mark.parametrize(
     ("early", "late", "total"),
-    [("2", "0,5", "300000.5"), ("1,250", "0,5", "187500.5"), ("1,250", "0.5", "187500000.5"), ("1.250", "0,5", "187500000.5")],
+    [
+        ("2", "0,5", "300000.5"),
+        ("1,250", "0,5", "187500.5"),
+        ("1,250", "0.5", "187500000.5"),
+        ("1.250", "0,5", "187500000.5"),
+    ],
 )
 def test_decimal_mark_may_first_be_proved_deep_in_the_file(daemon, tmp_path, early, late, total):
     text = "a;b\n" + f"{early};1\n" * ROWS + f"{late};1\n" + "0;0\n" * ROWS

@@ -6,7 +6,7 @@
 enum {
     /* The owner's thread, which reads the chunks and feeds the daemon, cannot keep more of them busy. */
     MOST_HELPERS = 7,
-    SLOTS_PER_THREAD = 2,
+    SLOTS_PER_THREAD = 3,
     MOST_SLOTS = SLOTS_PER_THREAD * (MOST_HELPERS + 1),
     /* What the slots may take together. Only very long or very wide rows leave room for fewer than all of them. */
     SLOT_BUDGET = 96 << 20,

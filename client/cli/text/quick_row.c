@@ -134,7 +134,7 @@ take_row(const struct recipe *recipe, const char *at, char separator, struct dec
 {
     const unsigned char *role = recipe->roles;
     const unsigned char *last = role + recipe->selection->dialect->width - 1;
-    const unsigned char *label_role = recipe->label == SIZE_MAX ? NULL : role + recipe->label;
+    const unsigned char *label_role = recipe->label == SIZE_MAX ? last + 1 : role + recipe->label;
     const int mark = recipe->mark_settled ? recipe->rules.mark : -1;
     const bool plain = recipe->plain;
     unsigned roles_with_numbers = 0;
