@@ -1,25 +1,28 @@
 #include "client/cli/text/encoding.h"
 
-#include <stdint.h>
+#include "client/cli/message.h"
 
-enum { REPLACEMENT = 0xfffd, UTF8_MAX = 4, GUESS_BYTES = 64 };
+#include <errno.h>
+#include <iconv.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum { GUESS_BYTES = 64 };
+
+static const char replacement[3] = "\xef\xbf\xbd";
 
 static const struct {
+    const char *name; /* for iconv */
     const char *mark;
     size_t mark_length;
     size_t unit;
     bool big_endian;
 } encodings[] = {
-    [ENCODING_BYTES] = {"\xef\xbb\xbf", 3, 1, false},  [ENCODING_UTF16LE] = {"\xff\xfe", 2, 2, false},
-    [ENCODING_UTF16BE] = {"\xfe\xff", 2, 2, true},     [ENCODING_UTF32LE] = {"\xff\xfe\0\0", 4, 4, false},
-    [ENCODING_UTF32BE] = {"\0\0\xfe\xff", 4, 4, true},
-};
-
-/* Windows-1252 from 0x80 to 0x9f. The rest is Latin-1. */
-static const uint16_t windows_extras[32] = {
-    0x20ac, 0xfffd, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
-    0x2039, 0x0152, 0xfffd, 0x017d, 0xfffd, 0xfffd, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-    0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0xfffd, 0x017e, 0x0178,
+    [ENCODING_BYTES] = {"WINDOWS-1252", "\xef\xbb\xbf", 3, 1, false},
+    [ENCODING_UTF16LE] = {"UTF-16LE", "\xff\xfe", 2, 2, false},
+    [ENCODING_UTF16BE] = {"UTF-16BE", "\xfe\xff", 2, 2, true},
+    [ENCODING_UTF32LE] = {"UTF-32LE", "\xff\xfe\0\0", 4, 4, false},
+    [ENCODING_UTF32BE] = {"UTF-32BE", "\0\0\xfe\xff", 4, 4, true},
 };
 
 static uint32_t read_unit(enum encoding encoding, const char *at)
@@ -70,46 +73,26 @@ static size_t utf8_length(uint32_t code)
     return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 }
 
-static size_t write_utf8(uint32_t code, char *output)
-{
-    static const unsigned char leads[UTF8_MAX] = {0, 0xc0, 0xe0, 0xf0};
-    size_t length = utf8_length(code);
-    for (size_t i = length - 1; i > 0; i--, code >>= 6)
-        output[i] = (char)(0x80 | (code & 0x3f));
-    output[0] = (char)(leads[length - 1] | code);
-    return length;
-}
-
-/* Returns the bytes that the first character takes, or 0 if it is cut. */
-static size_t read_character(enum encoding encoding, struct span input, uint32_t *code)
-{
-    size_t size = encodings[encoding].unit;
-    if (span_length(input) < size)
-        return 0;
-    *code = read_unit(encoding, input.start);
-    if (size == 2 && *code >> 10 == 0xd800 >> 10) {
-        if (span_length(input) < 4)
-            return 0;
-        uint32_t low = read_unit(encoding, input.start + 2);
-        if (low >> 10 == 0xdc00 >> 10) {
-            *code = 0x10000 + ((*code & 0x3ff) << 10 | (low & 0x3ff));
-            return 4;
-        }
-    }
-    if (!is_character(*code))
-        *code = REPLACEMENT;
-    return size;
-}
-
 size_t encoding_decode(enum encoding encoding, struct span *input, char *output, size_t room)
 {
-    size_t written = 0;
-    uint32_t code = 0;
-    for (size_t size; (size = read_character(encoding, *input, &code)) > 0 && utf8_length(code) <= room - written;) {
-        written += write_utf8(code, output + written);
-        input->start += size;
+    iconv_t converter = iconv_open("UTF-8", encodings[encoding].name);
+    if ((intptr_t)converter == -1) {
+        message("the input is %s, which this system's iconv cannot convert; save it as UTF-8",
+                encodings[encoding].name);
+        exit(EXIT_REFUSED);
     }
-    return written;
+    char *from = (char *)input->start;
+    char *to = output;
+    size_t left = span_length(*input);
+    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ && room >= sizeof replacement) {
+        to = mempcpy(to, replacement, sizeof replacement);
+        room -= sizeof replacement;
+        from += encodings[encoding].unit;
+        left -= encodings[encoding].unit;
+    }
+    iconv_close(converter);
+    input->start = from;
+    return (size_t)(to - output);
 }
 
 static bool is_utf8(struct span text)
@@ -139,10 +122,5 @@ size_t encoding_to_utf8(struct span text, char *output)
         memcpy(output, text.start, span_length(text));
         return span_length(text);
     }
-    size_t written = 0;
-    for (const char *at = text.start; at < text.end; at++) {
-        unsigned char byte = *at;
-        written += write_utf8(byte >= 0x80 && byte < 0xa0 ? windows_extras[byte - 0x80] : byte, output + written);
-    }
-    return written;
+    return encoding_decode(ENCODING_BYTES, &text, output, ENCODING_GROWTH * span_length(text));
 }

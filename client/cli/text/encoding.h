@@ -18,7 +18,7 @@ enum encoding encoding_detect(struct span *head);
 /*
  * Decodes `input` to UTF-8 for as long as there is room, and returns the bytes written. What is left in `input` goes in
  * front of the next call's. Up to 3 bytes are always left if a character is cut: at the end, that is a broken file.
- * Invalid characters become U+FFFD. Not for ENCODING_BYTES.
+ * Invalid characters become U+FFFD. ENCODING_BYTES is taken for Windows-1252.
  */
 size_t encoding_decode(enum encoding encoding, struct span *input, char *output, size_t room);
 
