@@ -97,7 +97,8 @@ rcs_status errand_start(struct errand *errand, rcs_client *client)
         errand->copy = malloc(view_bytes(&matrix->view));
         if (!errand->copy)
             return fail_memory(&client->failure);
-        matrix->view = pack_copy(&matrix->view, errand->copy);
+        pack_copy(&matrix->view, errand->copy);
+        matrix->view = pack_view(&matrix->view, errand->copy);
     }
     rcs_status status = client_start(client, &errand->exchange, encode_reduce, errand);
     if (status != RCS_OK)

@@ -226,7 +226,8 @@ struct query query_slice(const struct query *query, uint64_t start, uint64_t len
 void query_move(struct query *query, rcs_buffer *buffer, uint64_t offset)
 {
     struct call_matrix *matrix = &query->call.matrix;
-    matrix->view = pack_copy(&matrix->view, buffer->data + offset);
+    pack_copy(&matrix->view, buffer->data + offset);
+    matrix->view = pack_view(&matrix->view, buffer->data + offset);
     matrix->form = CALL_BUFFER;
     matrix->place.offset = offset;
     query->buffer = buffer;

@@ -70,7 +70,7 @@ struct view pack_view(const struct view *view, const void *data)
     return view_lies_by_columns(view) ? view_transposed(&packed) : packed;
 }
 
-struct view pack_copy(const struct view *view, void *to)
+void pack_copy(const struct view *view, void *to)
 {
     struct view lines = pack_lines(view);
     size_t size = dtype_size(lines.dtype);
@@ -79,5 +79,4 @@ struct view pack_copy(const struct view *view, void *to)
     for (uint64_t line = 0; lines.columns > 0 && line < lines.rows; line++)
         copy_line((unsigned char *)to + line * lines.columns * size, lines.data + view_offset(&lines, line, 0),
                   lines.columns, lines.column_stride, size);
-    return pack_view(view, to);
 }

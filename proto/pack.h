@@ -19,8 +19,8 @@ bool view_overlaps_itself(const struct view *view);
 struct view pack_lines(const struct view *view);
 /* The view of `view`'s elements once they are packed at `data`. */
 struct view pack_view(const struct view *view, const void *data);
-/* `to` has room for view_bytes(). Returns the view of the copy. */
-struct view pack_copy(const struct view *view, void *to);
+/* `to` has room for view_bytes(). */
+void pack_copy(const struct view *view, void *to);
 
 #ifdef __cplusplus
 }
