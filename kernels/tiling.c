@@ -47,7 +47,8 @@ struct tiling tiling_for(const struct reduction *reduction, const struct piece_l
     uint64_t row_bytes = u64_max(view->columns * dtype_size(view->dtype), dtype_size(reduction->result));
     uint64_t whole_rows = view->columns <= PIECE_MAX_COLUMNS ? u64_min(limits->bytes / row_bytes, limits->rows) : 0;
     uint64_t least_rows = least_stripe_rows(view, limits);
-    return with_stripes(view, whole_rows >= least_rows ? part_size(view->rows, whole_rows) : least_rows, limits->bytes);
+    bool keeps_rows_whole = whole_rows > 0 && whole_rows >= least_rows;
+    return with_stripes(view, keeps_rows_whole ? part_size(view->rows, whole_rows) : least_rows, limits->bytes);
 }
 
 struct tiling tiling_in_one_stripe(const struct view *view, uint64_t budget)
