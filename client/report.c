@@ -117,18 +117,28 @@ static rcs_status take_report(void *context, const msgpack_object *result, struc
 {
     rcs_report **report = context;
     if (result->type != MSGPACK_OBJECT_MAP)
-        return fail_response(failure, "to info is not a map");
+        return fail_response(failure, "to info or stats is not a map");
     *report = report_create(result);
     return *report ? RCS_OK : fail_memory(failure);
 }
 
-rcs_status rcs_info(rcs_client *client, rcs_report **report)
+static rcs_status report_fetch(rcs_client *client, const char *method, rcs_report **report)
 {
     if (report)
         *report = NULL;
     if (!client || !report)
         return fail_null(client, "report");
-    return client_ask(client, "info", (struct call_params){0}, take_report, report);
+    return client_ask(client, method, (struct call_params){0}, take_report, report);
+}
+
+rcs_status rcs_info(rcs_client *client, rcs_report **report)
+{
+    return report_fetch(client, "info", report);
+}
+
+rcs_status rcs_stats(rcs_client *client, rcs_report **report)
+{
+    return report_fetch(client, "stats", report);
 }
 
 void rcs_report_destroy(rcs_report *report)

@@ -20,13 +20,16 @@ add_library(rcs-daemon STATIC
     method_info.c
     method_put.c
     method_reduce.c
+    method_stats.c
     method_stored.c
     options.c
     outbox.c
     pool.c
     quota.c
+    ration.c
     server.c
     snapshot.c
+    stats.c
     store.c
 )
 target_link_libraries(rcs-daemon PUBLIC rcs-proto rcs-kernels PkgConfig::LIBUV PkgConfig::LIBSYSTEMD Threads::Threads)

@@ -24,8 +24,10 @@ enum {
 struct buffer *buffer_create(struct service *service, struct quota *quota, int file)
 {
     struct buffer *buffer = record_acquire(quota, sizeof *buffer);
-    if (buffer)
-        *buffer = (struct buffer){.file = file, .service = service, .quota = quota_retain(quota), .references = 1};
+    if (!buffer)
+        return NULL;
+    *buffer = (struct buffer){.file = file, .service = service, .quota = quota_retain(quota), .references = 1};
+    quota_take(quota, RESOURCE_DESCRIPTORS);
     return buffer;
 }
 
@@ -50,6 +52,7 @@ static void buffer_free(void *context)
     struct buffer *buffer = context;
     struct quota *quota = buffer->quota;
     record_release(buffer);
+    quota_give_back(quota, RESOURCE_DESCRIPTORS);
     quota_close(quota);
 }
 

@@ -32,7 +32,10 @@ struct buffer {
     struct chore disposal;
 };
 
-/* The buffer owns `file`, and keeps `quota` open. NULL if there is no room, and `file` is still the caller's. */
+/*
+ * The buffer owns `file`, keeps `quota` open, and counts as one of its descriptors, allowed or not. NULL if memory is
+ * short, and `file` is still the caller's.
+ */
 struct buffer *buffer_create(struct service *service, struct quota *quota, int file);
 struct buffer *buffer_retain(struct buffer *buffer);
 /* The last release gives back the charge at once, and unmaps and closes off the loop. It accepts NULL. */

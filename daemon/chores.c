@@ -1,8 +1,5 @@
 #include "daemon/chores.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 /* libuv has four threads. */
 enum { MOST_LONG_CHORES = 3 };
 
@@ -63,26 +60,4 @@ void chores_submit(struct chores *chores, struct chore *chore)
     }
     STAILQ_INSERT_TAIL(&chores->waiting, chore, link);
     chores_advance(chores);
-}
-
-struct closing {
-    struct chore chore;
-    int descriptor;
-};
-
-static void closing_run(void *context)
-{
-    struct closing *closing = context;
-    close(closing->descriptor);
-}
-
-void chores_close(struct chores *chores, int descriptor)
-{
-    struct closing *closing = malloc(sizeof *closing);
-    if (!closing) {
-        close(descriptor);
-        return;
-    }
-    *closing = (struct closing){{.run = closing_run, .finish = free, .context = closing, .is_long = true}, descriptor};
-    chores_submit(chores, &closing->chore);
 }

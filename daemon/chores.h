@@ -34,7 +34,5 @@ void chores_init(struct chores *chores, uv_loop_t *loop);
 void chores_await(struct chores *chores);
 
 void chores_submit(struct chores *chores, struct chore *chore);
-/* Closes a client's descriptor. If it is the last one of a large file, that takes long. */
-void chores_close(struct chores *chores, int descriptor);
 
 #endif

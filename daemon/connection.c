@@ -25,6 +25,7 @@ struct connection {
     struct connections *connections;
     LIST_ENTRY(connection) link;
     int fd;
+    enum resource place; /* RESOURCE_CONNECTIONS or RESOURCE_LOBBY */
     enum connection_state state;
     struct inbox inbox;
     struct caller caller;
@@ -63,6 +64,7 @@ static void connection_close(struct connection *connection)
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     uv_close((uv_handle_t *)&connection->timer, on_handle_closed);
     close(connection->fd);
+    quota_give_back(connection->caller.quota, connection->place);
     inbox_clear(&connection->inbox);
     caller_abandon(&connection->caller);
 }
@@ -83,11 +85,17 @@ static bool connection_read(struct connection *connection)
     if (!inbox_space(inbox, &space))
         return false;
     struct msghdr message = {
-        .msg_iov = &space, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+        .msg_iov = &space,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = descriptors_control_size(&connection->caller.descriptors),
+    };
     ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
     if (size < 0 && errno != EAGAIN && errno != EINTR)
         return false;
-    inbox_fill(inbox, size > 0 ? (size_t)size : 0);
+    size_t received = size > 0 ? (size_t)size : 0;
+    connection->caller.service->stats.bytes_received += received;
+    inbox_fill(inbox, received);
     if (size >= 0 && !descriptors_receive(&connection->caller.descriptors, &message, inbox->received))
         inbox_break(inbox, "more file descriptors came than the daemon has room for; expected one with each attach");
     else if (size == 0)
@@ -103,14 +111,22 @@ static bool connection_write(struct connection *connection)
     ssize_t size = message.msg_iovlen > 0 ? sendmsg(connection->fd, &message, MSG_NOSIGNAL) : 0;
     if (size < 0)
         return errno == EAGAIN || errno == EINTR;
+    connection->caller.service->stats.bytes_sent += (size_t)size;
     outbox_consume(outbox, (size_t)size);
     return true;
+}
+
+/* Past the user's limit a connection may still run one request, so it never waits for another connection. */
+static bool caller_may_start(const struct caller *caller)
+{
+    return caller->in_flight == 0
+        || (caller->in_flight < SERVICE_MAX_IN_FLIGHT && quota_allows(caller->quota, RESOURCE_REQUESTS));
 }
 
 static bool connection_has_room(const struct connection *connection)
 {
     const struct caller *caller = &connection->caller;
-    return caller->in_flight < SERVICE_MAX_IN_FLIGHT && !caller->is_decoding && !outbox_is_full(&caller->outbox);
+    return caller_may_start(caller) && !caller->is_decoding && !outbox_is_full(&caller->outbox);
 }
 
 /* Keeping a stray descriptor would give the next `attach` a file that was not meant for it. */
@@ -124,10 +140,28 @@ static void connection_check_strays(struct connection *connection)
     connection_stop_reading(connection, STATE_FINISHING);
 }
 
+/* Brings it in from the lobby, if there is room by now. */
+static bool connection_admit(struct connection *connection, struct error *error)
+{
+    struct quota *quota = connection->caller.quota;
+    if (connection->place == RESOURCE_CONNECTIONS)
+        return true;
+    if (!quota_allows(quota, RESOURCE_CONNECTIONS))
+        return quota_deny(quota, RESOURCE_CONNECTIONS, error);
+    quota_give_back(quota, RESOURCE_LOBBY);
+    quota_take(quota, RESOURCE_CONNECTIONS);
+    connection->place = RESOURCE_CONNECTIONS;
+    return true;
+}
+
 static bool connection_take_request(struct connection *connection)
 {
     struct arrival arrival;
     enum arrival_kind kind = inbox_next(&connection->inbox, &arrival);
+    if (kind == ARRIVAL_REQUEST && !connection_admit(connection, &arrival.error)) {
+        block_release(&arrival.frame);
+        kind = ARRIVAL_REFUSED;
+    }
     if (kind == ARRIVAL_REQUEST)
         exchange_start(&connection->caller, &arrival);
     else if (kind != ARRIVAL_NONE && arrival.has_id)
@@ -233,14 +267,16 @@ static bool connection_init(struct connection *connection, struct connections *c
     *connection = (struct connection){
         .connections = connections,
         .fd = fd,
+        .place = quota_allows(quota, RESOURCE_CONNECTIONS) ? RESOURCE_CONNECTIONS : RESOURCE_LOBBY,
         .caller = {.service = service, .quota = quota, .wake = on_wake, .context = connection},
-        .caller.descriptors.chores = &service->chores,
+        .caller.descriptors = {.chores = &service->chores, .quota = quota},
         .poll.data = connection,
         .timer.data = connection,
         .open_handles = 2,
     };
-    if (uv_poll_init(service->loop, &connection->poll, fd) != 0)
+    if (!quota_allows(quota, connection->place) || uv_poll_init(service->loop, &connection->poll, fd) != 0)
         return false;
+    quota_take(quota, connection->place);
     uv_timer_init(service->loop, &connection->timer);
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE}, sizeof(int));
     inbox_init(&connection->inbox, quota, (struct frame_limits){service->options->max_request, SERVICE_MAX_ELEMENTS});

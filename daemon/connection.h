@@ -14,7 +14,7 @@ struct connections {
     void *context;
 };
 
-/* Takes over `fd`, which is non-blocking, and closes it if there is no memory for a connection. */
+/* Takes over `fd`, which is non-blocking, and closes it if there is no memory, or no room even in the lobby. */
 void connection_open(struct connections *connections, int fd);
 
 /* Has each connection finish the requests that it has read, and close when they are sent or time is up. */

@@ -1,26 +1,74 @@
 #include "daemon/descriptors.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+struct closing {
+    struct chore chore;
+    struct quota *quota;
+    int descriptor;
+};
+
+static void closing_run(void *context)
+{
+    struct closing *closing = context;
+    close(closing->descriptor);
+}
+
+static void closing_finish(void *context)
+{
+    struct closing *closing = context;
+    quota_give_back(closing->quota, RESOURCE_DESCRIPTORS);
+    quota_close(closing->quota);
+    free(closing);
+}
+
+void descriptors_close(struct descriptors *descriptors, int descriptor)
+{
+    if (descriptor < 0)
+        return;
+    struct closing *closing = malloc(sizeof *closing);
+    if (!closing) {
+        close(descriptor);
+        quota_give_back(descriptors->quota, RESOURCE_DESCRIPTORS);
+        return;
+    }
+    *closing = (struct closing){
+        .chore = {.run = closing_run, .finish = closing_finish, .context = closing, .is_long = true},
+        .quota = quota_retain(descriptors->quota),
+        .descriptor = descriptor,
+    };
+    chores_submit(descriptors->chores, &closing->chore);
+}
 
 static bool descriptors_add(struct descriptors *descriptors, int descriptor, uint64_t position)
 {
     if (descriptors->count == DESCRIPTORS_MOST) {
-        chores_close(descriptors->chores, descriptor);
+        descriptors_close(descriptors, descriptor);
         return false;
     }
     descriptors->queue[descriptors->count++] = (struct waiting_descriptor){descriptor, position};
     return true;
 }
 
+size_t descriptors_control_size(const struct descriptors *descriptors)
+{
+    return quota_allows(descriptors->quota, RESOURCE_DESCRIPTORS) ? sizeof(union descriptors_control) : 0;
+}
+
 bool descriptors_receive(struct descriptors *descriptors, struct msghdr *message, uint64_t position)
 {
     bool kept_all = !(message->msg_flags & MSG_CTRUNC);
+    if (!kept_all && descriptors_control_size(descriptors) == 0)
+        return descriptors_add(descriptors, DESCRIPTOR_DENIED, position);
     for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header; header = CMSG_NXTHDR(message, header)) {
         if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
             continue;
         for (size_t offset = 0; CMSG_LEN(offset) < header->cmsg_len; offset += sizeof(int)) {
             int descriptor;
             memcpy(&descriptor, CMSG_DATA(header) + offset, sizeof descriptor);
+            quota_take(descriptors->quota, RESOURCE_DESCRIPTORS);
             kept_all &= descriptors_add(descriptors, descriptor, position);
         }
     }
@@ -45,5 +93,5 @@ bool descriptors_came_by(const struct descriptors *descriptors, uint64_t positio
 void descriptors_drop(struct descriptors *descriptors, uint64_t position)
 {
     while (descriptors_came_by(descriptors, position))
-        chores_close(descriptors->chores, descriptors_take(descriptors));
+        descriptors_close(descriptors, descriptors_take(descriptors));
 }

@@ -14,8 +14,8 @@ static void exchange_end(struct exchange *exchange)
 {
     LIST_REMOVE(exchange, link);
     exchange->caller->in_flight--;
-    if (exchange->descriptor >= 0)
-        chores_close(&exchange->caller->service->chores, exchange->descriptor);
+    quota_give_back(exchange->caller->quota, RESOURCE_REQUESTS);
+    descriptors_close(&exchange->caller->descriptors, exchange->descriptor);
     input_close(&exchange->input);
     buffer_release(exchange->output);
     block_release(&exchange->frame);
@@ -26,10 +26,22 @@ static void exchange_end(struct exchange *exchange)
     record_release(exchange);
 }
 
+static void exchange_end_answered(struct exchange *exchange)
+{
+    stats_add_latency(&exchange->caller->service->stats, uv_hrtime() - exchange->start_ns);
+    exchange_end(exchange);
+}
+
+static void caller_send_error(struct caller *caller, uint64_t id, const struct error *error)
+{
+    caller->service->stats.errors[error->code]++;
+    outbox_push_error(&caller->outbox, id, error);
+}
+
 void exchange_respond(struct exchange *exchange, const struct response_head *head, struct block body, size_t body_size)
 {
     outbox_push(&exchange->caller->outbox, head, body, body_size);
-    exchange_end(exchange);
+    exchange_end_answered(exchange);
 }
 
 void exchange_respond_nil(struct exchange *exchange)
@@ -41,8 +53,8 @@ void exchange_respond_nil(struct exchange *exchange)
 
 void exchange_fail(struct exchange *exchange)
 {
-    outbox_push_error(&exchange->caller->outbox, exchange->id, &exchange->error);
-    exchange_end(exchange);
+    caller_send_error(exchange->caller, exchange->id, &exchange->error);
+    exchange_end_answered(exchange);
 }
 
 bool exchange_hold(struct exchange *exchange, struct block *block, size_t size)
@@ -58,6 +70,7 @@ static void exchange_resume(void *context)
 {
     struct exchange *exchange = context;
     struct caller *caller = exchange->caller;
+    caller->service->stats.jobs -= exchange->job != NULL;
     exchange->job = NULL;
     if (caller->is_gone)
         exchange_end(exchange);
@@ -128,6 +141,7 @@ void exchange_reduce(struct exchange *exchange, struct job_order *order, exchang
         exchange_fail(exchange);
         return;
     }
+    exchange->caller->service->stats.jobs++;
     exchange->job = engine_submit(engine, order, exchange->job_memory.data);
     if (engine_leaves_cores_idle(engine, exchange->job))
         completions_expect_soon(&exchange->caller->service->completions);
@@ -155,9 +169,10 @@ static void exchange_dispatch(struct exchange *exchange)
     static exchange_step *const methods[] = {
         [METHOD_REDUCE] = method_reduce, [METHOD_ATTACH] = method_attach,     [METHOD_DETACH] = method_detach,
         [METHOD_PUT] = method_put,       [METHOD_DESCRIBE] = method_describe, [METHOD_DROP] = method_drop,
-        [METHOD_LIST] = method_list,     [METHOD_INFO] = method_info,
+        [METHOD_LIST] = method_list,     [METHOD_INFO] = method_info,         [METHOD_STATS] = method_stats,
     };
     exchange->caller->is_decoding = false;
+    exchange->caller->service->stats.requests[exchange->request.method]++;
     if (exchange_claim_descriptor(exchange) && exchange->is_valid)
         methods[exchange->request.method](exchange);
     else
@@ -173,6 +188,7 @@ static struct exchange *exchange_create(struct caller *caller, struct arrival *a
         .caller = caller,
         .id = arrival->id,
         .descriptor = -1,
+        .start_ns = uv_hrtime(),
         .frame = block_move(&arrival->frame),
         .position = arrival->position,
     };
@@ -180,6 +196,7 @@ static struct exchange *exchange_create(struct caller *caller, struct arrival *a
     exchange->held = exchange->frame.size;
     LIST_INSERT_HEAD(&caller->exchanges, exchange, link);
     caller->in_flight++;
+    quota_take(caller->quota, RESOURCE_REQUESTS);
     return exchange;
 }
 
@@ -203,7 +220,8 @@ void exchange_start(struct caller *caller, struct arrival *arrival)
 void caller_refuse(struct caller *caller, const struct arrival *arrival)
 {
     descriptors_drop(&caller->descriptors, arrival->position);
-    outbox_push_error(&caller->outbox, arrival->id, &arrival->error);
+    caller->service->stats.requests[METHOD_UNKNOWN]++;
+    caller_send_error(caller, arrival->id, &arrival->error);
 }
 
 void caller_abandon(struct caller *caller)

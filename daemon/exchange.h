@@ -39,7 +39,7 @@ struct exchange {
     struct caller *caller;
     uint64_t id;
     struct request request;
-    int descriptor; /* that an `attach` has taken, or -1 */
+    int descriptor; /* that an `attach` has taken, DESCRIPTOR_DENIED or -1 */
     bool is_valid;  /* false once work has set `error` */
     struct error error;
     uint64_t held; /* bytes in its blocks */
@@ -54,6 +54,7 @@ struct exchange {
 
     /* The rest is the exchange's own. */
     LIST_ENTRY(exchange) link;
+    uint64_t start_ns;
     struct block frame;
     struct request_frame message;
     uint64_t position; /* of the frame's end in the stream */

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum { USUAL_MAX_MAP_COUNT = 65530 };
 
 /* A file that is missing, or says "max", sets no limit. */
 static uint64_t limit_read(const char *path)
@@ -66,4 +69,13 @@ uint64_t machine_memory(void)
     uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t allowed = machine_cgroup_limit("/proc/self/cgroup", "/sys/fs/cgroup");
     return MIN(installed, allowed);
+}
+
+unsigned machine_files(void)
+{
+    uint64_t mappings = limit_read("/proc/sys/vm/max_map_count");
+    if (mappings > INT_MAX)
+        mappings = USUAL_MAX_MAP_COUNT;
+    struct rlimit files;
+    return (unsigned)(getrlimit(RLIMIT_NOFILE, &files) == 0 ? MIN(files.rlim_max, mappings) : mappings);
 }

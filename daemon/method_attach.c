@@ -50,6 +50,8 @@ static void attach_inspect(struct exchange *exchange)
 static bool attach_adopt(struct exchange *exchange)
 {
     struct caller *caller = exchange->caller;
+    if (exchange->descriptor == DESCRIPTOR_DENIED)
+        return quota_deny(caller->quota, RESOURCE_DESCRIPTORS, &exchange->error);
     if (exchange->descriptor < 0)
         return error_set(&exchange->error, ERROR_BAD_REQUEST,
                          "attach came without a file descriptor; expected one as SCM_RIGHTS in the same sendmsg");
@@ -57,6 +59,7 @@ static bool attach_adopt(struct exchange *exchange)
     if (!exchange->output)
         return quota_refuse(caller->quota, sizeof *exchange->output, &exchange->error);
     exchange->descriptor = -1;
+    quota_give_back(caller->quota, RESOURCE_DESCRIPTORS); /* the buffer counts it now */
     return true;
 }
 

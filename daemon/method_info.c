@@ -4,7 +4,8 @@ void method_info(struct exchange *exchange)
 {
     const struct service *service = exchange->caller->service;
     struct engine_info engine = engine_info(service->engine);
-    const struct limit limits[] = {
+    const struct ration *rations = service->options->rations;
+    const struct figure limits[] = {
         {"max_request", service->options->max_request},
         {"max_memory", service->options->max_memory},
         {"max_user_memory", service->options->max_user_memory},
@@ -12,6 +13,11 @@ void method_info(struct exchange *exchange)
         {"max_depth", FRAME_MAX_DEPTH},
         {"max_elements", SERVICE_MAX_ELEMENTS},
         {"max_in_flight", SERVICE_MAX_IN_FLIGHT},
+        {"max_user_in_flight", rations[RESOURCE_REQUESTS].user},
+        {"max_connections", rations[RESOURCE_CONNECTIONS].total},
+        {"max_user_connections", rations[RESOURCE_CONNECTIONS].user},
+        {"max_descriptors", rations[RESOURCE_DESCRIPTORS].total},
+        {"max_user_descriptors", rations[RESOURCE_DESCRIPTORS].user},
         {"max_buffers", ATTACHMENTS_MOST},
         {"max_names", STORE_MAX_NAMES},
         {"max_meta", STORING_MAX_META},

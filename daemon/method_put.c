@@ -86,6 +86,8 @@ static bool put_reserve(struct exchange *exchange)
 {
     struct caller *caller = exchange->caller;
     uint64_t size = snapshot_size(&exchange->snapshot);
+    if (!quota_allows(caller->quota, RESOURCE_DESCRIPTORS))
+        return quota_deny(caller->quota, RESOURCE_DESCRIPTORS, &exchange->error);
     exchange->output = buffer_create(caller->service, caller->quota, -1);
     if (!exchange->output || !buffer_charge(exchange->output, buffer_footprint(size)))
         return quota_refuse(caller->quota, put_need(exchange, size), &exchange->error);

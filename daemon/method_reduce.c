@@ -40,9 +40,12 @@ static struct reduce_response response_of(const struct exchange *exchange)
 
 static void results_send(struct exchange *exchange, struct block body, size_t size)
 {
+    struct stats *stats = &exchange->caller->service->stats;
     struct reduce_response response = response_of(exchange);
     struct response_head head;
     response_encode_reduce(&head, exchange->id, &response);
+    stats->reductions[response.device]++;
+    stats->bytes_reduced += view_bytes(&exchange->request.reduce.reduction.view);
     exchange_respond(exchange, &head, body, size);
 }
 

@@ -12,6 +12,7 @@ void method_describe(struct exchange *exchange);
 void method_drop(struct exchange *exchange);
 void method_list(struct exchange *exchange);
 void method_info(struct exchange *exchange);
+void method_stats(struct exchange *exchange);
 
 /* What `caller` is told about a stored matrix. */
 struct entry stored_entry(const struct stored *stored, const struct caller *caller);

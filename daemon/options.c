@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_THREADS = 1024, MAX_GPU_INDEX = 1023, MAX_STALL_SECONDS = 86400 };
+enum { MAX_THREADS = 1024, MAX_GPU_INDEX = 1023, MAX_STALL_SECONDS = 86400, MAX_RATION = 1 << 30 };
 
 static const char usage[] =
     "Usage: rcsd [OPTIONS]\n"
@@ -25,6 +25,9 @@ static const char usage[] =
     "  --max-request SIZE       largest request, and largest result (default: 1G)\n"
     "  --max-memory SIZE        memory held for all clients (default: half of the machine's or cgroup's)\n"
     "  --max-user-memory SIZE   one user's part of that (default: all of it)\n"
+    "  --max-user-connections N one user's connections (default: 1/16 of the limit on files)\n"
+    "  --max-user-descriptors N one user's buffers and stored matrices (default: 1/8 of that limit)\n"
+    "  --max-user-in-flight N   one user's running requests (default: 1024)\n"
     "  --gpu-memory SIZE        GPU memory for copies of stored matrices (default: 3/4 of what is free)\n"
     "  --stall-timeout SECONDS  close a connection whose transfer has stood still so long (default: 30)\n"
     "  --help, --version\n"
@@ -91,6 +94,12 @@ static bool option_apply(struct options *options, const struct option *option, c
         return size_parse(option->name, text, 1, &options->max_memory);
     case 'u':
         return size_parse(option->name, text, 1, &options->max_user_memory);
+    case 'C':
+        return count_parse(option->name, text, 1, MAX_RATION, &options->rations[RESOURCE_CONNECTIONS].user);
+    case 'D':
+        return count_parse(option->name, text, 1, MAX_RATION, &options->rations[RESOURCE_DESCRIPTORS].user);
+    case 'F':
+        return count_parse(option->name, text, 1, MAX_RATION, &options->rations[RESOURCE_REQUESTS].user);
     case 'c':
         return size_parse(option->name, text, 0, &options->gpu_memory);
     default:
@@ -116,6 +125,9 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         {"max-request", required_argument, NULL, 'r'},
         {"max-memory", required_argument, NULL, 'm'},
         {"max-user-memory", required_argument, NULL, 'u'},
+        {"max-user-connections", required_argument, NULL, 'C'},
+        {"max-user-descriptors", required_argument, NULL, 'D'},
+        {"max-user-in-flight", required_argument, NULL, 'F'},
         {"gpu-memory", required_argument, NULL, 'c'},
         {"stall-timeout", required_argument, NULL, 'w'},
         {"help", no_argument, NULL, 'h'},
@@ -142,5 +154,6 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         return OPTIONS_WRONG;
     }
     memory_limits_settle(options);
+    rations_settle(options->rations, machine_files());
     return OPTIONS_RUN;
 }

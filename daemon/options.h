@@ -2,6 +2,7 @@
 #ifndef RCS_DAEMON_OPTIONS_H
 #define RCS_DAEMON_OPTIONS_H
 
+#include "daemon/ration.h"
 #include "proto/reduction.h"
 
 struct options {
@@ -14,6 +15,7 @@ struct options {
     uint64_t max_user_memory;
     uint64_t gpu_memory; /* or ENGINE_DEFAULT_CACHE */
     uint64_t stall_timeout_ms;
+    struct ration rations[RESOURCE_COUNT];
 };
 
 enum options_verdict {

@@ -110,3 +110,32 @@ bool quota_refuse(const struct quota *quota, uint64_t total, struct error *error
                      total + CONNECTION_ALLOWANCE,
                      budget->user_limit < budget->limit ? "--max-user-memory" : "--max-memory", budget->user_limit);
 }
+
+bool quota_allows(const struct quota *quota, enum resource resource)
+{
+    struct ration ration = quota->budget->rations[resource];
+    return quota->held[resource] < ration.user && quota->budget->held[resource] < ration.total;
+}
+
+bool quota_deny(const struct quota *quota, enum resource resource, struct error *error)
+{
+    const char *noun = resource == RESOURCE_DESCRIPTORS ? "descriptors" : "connections";
+    struct ration ration = quota->budget->rations[resource];
+    if (quota->budget->held[resource] < ration.total)
+        return error_set(error, ERROR_BUSY, "uid %u has %u %s, which is max_user_%s; give one up first", quota->uid,
+                         ration.user, noun, noun);
+    return error_set(error, ERROR_BUSY, "all users together have %u %s, which is max_%s; try again", ration.total, noun,
+                     noun);
+}
+
+void quota_take(struct quota *quota, enum resource resource)
+{
+    quota->held[resource]++;
+    quota->budget->held[resource]++;
+}
+
+void quota_give_back(struct quota *quota, enum resource resource)
+{
+    quota->held[resource]--;
+    quota->budget->held[resource]--;
+}

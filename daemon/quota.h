@@ -1,11 +1,12 @@
 /*
- * Counts the memory that each user makes the daemon hold, against --max-memory and --max-user-memory. Users are told
- * apart by uid, since connections are free. Only the loop thread touches any of this.
+ * Counts what each user makes the daemon hold: memory, against --max-memory and --max-user-memory, and resources,
+ * against their rations. Users are told apart by uid. Only the loop thread touches any of this.
  */
 #ifndef RCS_DAEMON_QUOTA_H
 #define RCS_DAEMON_QUOTA_H
 
 #include "daemon/pool.h"
+#include "daemon/ration.h"
 #include "proto/error.h"
 
 /*
@@ -19,6 +20,8 @@ struct budget {
     uint64_t limit;
     uint64_t user_limit;
     uint64_t used;
+    const struct ration *rations; /* one for each resource; its owner sets it */
+    unsigned held[RESOURCE_COUNT];
     struct quota *quotas;
     struct pool pool;
 };
@@ -29,6 +32,7 @@ struct quota {
     uid_t uid;
     uint64_t used;
     uint64_t petty; /* the part of `used` that is in petty charges */
+    unsigned held[RESOURCE_COUNT];
     unsigned references;
     struct quota *next;
 };
@@ -52,5 +56,13 @@ bool quota_charge(struct quota *quota, size_t before, size_t after);
 bool quota_could_fit(const struct quota *quota, uint64_t total);
 /* Sets too_large or busy for such a request. Always false. */
 bool quota_refuse(const struct quota *quota, uint64_t total, struct error *error);
+
+/* Whether the user may have one more. */
+bool quota_allows(const struct quota *quota, enum resource resource);
+/* Sets busy for a connection or a descriptor that was not allowed. Always false. */
+bool quota_deny(const struct quota *quota, enum resource resource, struct error *error);
+/* These count one, allowed or not. */
+void quota_take(struct quota *quota, enum resource resource);
+void quota_give_back(struct quota *quota, enum resource resource);
 
 #endif

@@ -143,6 +143,7 @@ bool server_run(const struct options *options, struct listener *listener, struct
     if (status != 0)
         return log_error("cannot create the event loop: %s", uv_strerror(status));
     budget_init(&server.service.budget, &server.loop, options->max_memory, options->max_user_memory);
+    server.service.budget.rations = options->rations;
     chores_init(&server.service.chores, &server.loop);
     bool served = server_serve(&server);
     store_clear(&server.service.store);

@@ -5,6 +5,7 @@
 #include "daemon/completions.h"
 #include "daemon/options.h"
 #include "daemon/quota.h"
+#include "daemon/stats.h"
 #include "daemon/store.h"
 #include "kernels/engine.h"
 
@@ -21,6 +22,7 @@ struct service {
     struct completions completions;
     struct chores chores;
     struct store store;
+    struct stats stats;
     uint64_t last_buffer_id; /* one series for all, so that an id kept from an earlier connection finds nothing */
 };
 

@@ -7,9 +7,15 @@
 enum { ENVELOPE_METHOD = 2, ENVELOPE_PARAMS = 3 };
 
 static const char *const method_names[] = {
-    [METHOD_REDUCE] = "reduce",     [METHOD_ATTACH] = "attach", [METHOD_DETACH] = "detach", [METHOD_PUT] = "put",
-    [METHOD_DESCRIBE] = "describe", [METHOD_DROP] = "drop",     [METHOD_LIST] = "list",     [METHOD_INFO] = "info",
+    [METHOD_REDUCE] = "reduce", [METHOD_ATTACH] = "attach",     [METHOD_DETACH] = "detach",
+    [METHOD_PUT] = "put",       [METHOD_DESCRIBE] = "describe", [METHOD_DROP] = "drop",
+    [METHOD_LIST] = "list",     [METHOD_INFO] = "info",         [METHOD_STATS] = "stats",
 };
+
+const char *method_name(enum method method)
+{
+    return method == METHOD_UNKNOWN ? "unknown" : method_names[method];
+}
 
 /* The scratch holds the unpacked objects, and after them the numbers of a `values` matrix and of a `divisor`. */
 static size_t objects_size(uint64_t elements)
@@ -41,7 +47,7 @@ static bool decode_method(const msgpack_object *object, enum method *method, str
     int index = object_bytes(object, &text) ? name_find(method_names, count, text.data, text.size) : -1;
     if (index < 0)
         return error_set(error, ERROR_BAD_REQUEST,
-                         "unknown method %s; expected reduce, attach, detach, put, describe, drop, list or info",
+                         "unknown method %s; expected reduce, attach, detach, put, describe, drop, list, info or stats",
                          object_describe(object).text);
     *method = (enum method)index;
     return true;

@@ -18,8 +18,11 @@ enum method {
     METHOD_DROP,
     METHOD_LIST,
     METHOD_INFO,
+    METHOD_STATS,
     METHOD_UNKNOWN,
 };
+
+const char *method_name(enum method method);
 
 struct request {
     enum method method; /* set even if the request is refused */

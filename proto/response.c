@@ -7,6 +7,9 @@
 
 enum { PROTOCOL_VERSION = 1, MAX_NAME_SIZE = 128, SHORT_ARRAY_HEADER_SIZE = 3 };
 
+/* The most that an entry takes beside its name's text: the name's header, and a number or a map's header. */
+enum { ENTRY_OVERHEAD = 2 + 9 };
+
 /* Every string in a head is bounded, so that a head always fits. */
 static int head_append(void *context, const char *bytes, size_t size)
 {
@@ -109,12 +112,12 @@ static void pack_gpu_entry(msgpack_packer *packer, const struct info_response *i
     pack_number_entry(packer, "cached", info->gpu_cached);
 }
 
-static void pack_limits_entry(msgpack_packer *packer, const struct info_response *info)
+static void pack_figures_entry(msgpack_packer *packer, const char *key, const struct figure *figures, size_t count)
 {
-    pack_name(packer, "limits");
-    msgpack_pack_map(packer, info->limit_count);
-    for (size_t i = 0; i < info->limit_count; i++)
-        pack_number_entry(packer, info->limits[i].name, info->limits[i].value);
+    pack_name(packer, key);
+    msgpack_pack_map(packer, count);
+    for (size_t i = 0; i < count; i++)
+        pack_number_entry(packer, figures[i].name, figures[i].value);
 }
 
 void response_encode_info(struct response_head *head, uint64_t id, const struct info_response *info)
@@ -126,7 +129,32 @@ void response_encode_info(struct response_head *head, uint64_t id, const struct 
     msgpack_pack_array(&packer, 0);
     pack_cpu_entry(&packer, info);
     pack_gpu_entry(&packer, info);
-    pack_limits_entry(&packer, info);
+    pack_figures_entry(&packer, "limits", info->limits, info->limit_count);
+}
+
+void response_encode_stats(struct response_head *head, uint64_t id, size_t count)
+{
+    result_begin(head, id, count);
+}
+
+size_t response_topics_size(const struct topic *topics, size_t count)
+{
+    size_t size = 0;
+    for (const struct topic *topic = topics; topic < topics + count; topic++) {
+        size += strlen(topic->name) + ENTRY_OVERHEAD;
+        for (size_t i = 0; i < topic->count; i++)
+            size += strlen(topic->figures[i].name) + ENTRY_OVERHEAD;
+    }
+    return size;
+}
+
+size_t response_encode_topics(void *encoded, const struct topic *topics, size_t count)
+{
+    char *cursor = encoded;
+    msgpack_packer packer = {&cursor, cursor_append};
+    for (size_t i = 0; i < count; i++)
+        pack_figures_entry(&packer, topics[i].name, topics[i].figures, topics[i].count);
+    return (size_t)(cursor - (char *)encoded);
 }
 
 void response_encode_nil(struct response_head *head, uint64_t id)

@@ -1,6 +1,7 @@
 /*
  * Encodes responses. Each is a short head, which may be followed by a body: the results of `reduce`, the `meta` of
- * `describe`, or the entries of `list`. The body comes last so that it can be sent from the memory that it was made in.
+ * `describe`, the entries of `list` or the topics of `stats`. The body comes last so that it can be sent from the
+ * memory that it was made in.
  */
 #ifndef RCS_PROTO_RESPONSE_H
 #define RCS_PROTO_RESPONSE_H
@@ -41,9 +42,18 @@ struct entry {
     uint32_t uid;
 };
 
-struct limit {
+struct figure {
     const char *name;
     uint64_t value;
+};
+
+enum { TOPIC_MAX_FIGURES = 16 };
+
+/* One of the maps that `stats` returns. */
+struct topic {
+    const char *name;
+    size_t count;
+    struct figure figures[TOPIC_MAX_FIGURES];
 };
 
 struct info_response {
@@ -52,7 +62,7 @@ struct info_response {
     const char *gpu_name; /* NULL without a GPU */
     uint64_t gpu_memory;
     bool gpu_healthy;
-    const struct limit *limits;
+    const struct figure *limits;
     size_t limit_count;
     uint64_t gpu_cached;
 };
@@ -69,6 +79,13 @@ void response_encode_describe(struct response_head *head, uint64_t id, const str
 void response_encode_list(struct response_head *head, uint64_t id, size_t count);
 /* Returns the bytes used. */
 size_t response_encode_entry(void *encoded, const struct entry *entry);
+
+/* Follow it with `count` topics. */
+void response_encode_stats(struct response_head *head, uint64_t id, size_t count);
+/* The most bytes that they take. */
+size_t response_topics_size(const struct topic *topics, size_t count);
+/* Returns the bytes used. */
+size_t response_encode_topics(void *encoded, const struct topic *topics, size_t count);
 
 /* Follow it with the packed results, or with what response_encode_values() makes of them, as its delivery says. */
 void response_encode_reduce(struct response_head *head, uint64_t id, const struct reduce_response *response);

@@ -4,7 +4,7 @@ add_library(rcs-cli-parts STATIC
     text/chunker.c text/conveyor.c text/ledger.c text/piece.c text/quick_row.c text/reader.c text/report.c
     text/selection.c text/spool.c text/totals.c)
 target_sources(rcs-cli-parts PRIVATE
-    chart.c destination.c draft.c flags.c help.c label.c npy_writer.c progress.c raw.c sink.c terminal.c)
+    chart.c destination.c draft.c flags.c help.c label.c npy_writer.c progress.c prometheus.c raw.c sink.c terminal.c)
 target_sources(rcs-cli-parts PRIVATE
     text/cell.c text/dialect.c text/encoding.c text/header.c text/numeral.c text/record.c text/remark.c text/row.c
     text/survey.c text/years.c)

@@ -30,7 +30,7 @@ _rcs_cli_value() {
     --op) _rcs_cli_words "$2" sum mean min max count ;;
     --result) _rcs_cli_words "$2" f32 f64 ;;
     --device) _rcs_cli_words "$2" auto cpu gpu ;;
-    --format) _rcs_cli_words "$2" table tsv csv json ;;
+    --format) _rcs_cli_words "$2" table tsv csv json prometheus ;;
     --separator) _rcs_cli_words "$2" tab space ;;
     --dtype) _rcs_cli_words "$2" f16 bf16 f32 f64 i8 i16 i32 i64 u8 u16 u32 u64 bool ;;
     -o | --output | --socket) _rcs_cli_files ;;
@@ -63,7 +63,7 @@ _rcs_cli_scan() {
 
 _rcs_cli_operand() {
     case ${#operands[@]}:${operands[0]-} in
-    0:) _rcs_cli_words "$1" row column put list drop info ;;
+    0:) _rcs_cli_words "$1" row column put list drop info stats ;;
     1:drop | 1:put) _rcs_cli_offer "$1" < <(_rcs_cli_stored) ;;
     1:row | 1:col | 1:column)
         if [[ $1 == @* || ${COMP_WORDS[COMP_CWORD - 1]} == @ ]]; then

@@ -179,7 +179,7 @@ static bool apply_choice(struct options *options, enum flag flag, const char *va
         choice = flag_choose("--result", "f32|f64", value);
         options->question.result = choice == 0 ? RCS_F32 : RCS_F64;
     } else if (flag == FLAG_FORMAT) {
-        choice = flag_choose("--format", "table|tsv|csv|json", value);
+        choice = flag_choose("--format", "table|tsv|csv|json|prometheus", value);
         options->output.layout = (enum layout)(LAYOUT_TABLE + choice);
     } else if (flag == FLAG_DTYPE) {
         choice = flag_choose("--dtype", "f16|bf16|f32|f64|i8|i16|i32|i64|u8|u16|u32|u64|bool", value);

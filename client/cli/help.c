@@ -6,7 +6,7 @@ void help_print(void)
 {
     fputs("Usage: rcs-cli row|column [OPTIONS] [FILE | - | @NAME]  a result for each one\n"
           "       rcs-cli put NAME [FILE] | list | drop NAME       matrices kept in rcsd\n"
-          "       rcs-cli info | --help | --version\n"
+          "       rcs-cli info | stats [--format prometheus] | --help | --version\n"
           "FILE is a table as text (CSV, TSV and the like) or .npy. The default is stdin.\n"
           "\n"
           "Compute  --op sum|mean|min|max|count   --skip-nan   --result f32|f64\n"

@@ -23,10 +23,10 @@ static bool command_list(struct service *service)
     return done;
 }
 
-static bool command_info(struct service *service)
+static bool command_report(struct service *service)
 {
     rcs_report *report;
-    if (!service_info(service, &report))
+    if (!service_report(service, &report))
         return false;
     bool done = output_report(&service->options->output, report);
     rcs_report_destroy(report);
@@ -50,7 +50,8 @@ static bool command_run(struct service *service, const struct options *options)
     case COMMAND_DROP:
         return service_drop(service);
     case COMMAND_INFO:
-        return command_info(service);
+    case COMMAND_STATS:
+        return command_report(service);
     case COMMAND_HELP:
         help_print();
         return flush_stdout();

@@ -9,9 +9,10 @@
 static bool parse_command(struct options *options, const char *word)
 {
     static const enum command commands[] = {
-        COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_PUT, COMMAND_LIST, COMMAND_DROP, COMMAND_INFO,
+        COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_REDUCE, COMMAND_PUT,
+        COMMAND_LIST,   COMMAND_DROP,   COMMAND_INFO,   COMMAND_STATS,
     };
-    int choice = flag_choose("the command", "row|column|col|put|list|drop|info", word);
+    int choice = flag_choose("the command", "row|column|col|put|list|drop|info|stats", word);
     if (choice < 0)
         return false;
     options->command = commands[choice];
@@ -67,7 +68,9 @@ static bool parse_flag(struct options *options, int flag, const char *argument)
 static enum layout layout_of_path(const char *path)
 {
     static const char *const endings[] = {
-        [LAYOUT_TSV] = ".tsv", [LAYOUT_CSV] = ".csv", [LAYOUT_JSON] = ".json", [LAYOUT_NPY] = ".npy"};
+        [LAYOUT_TSV] = ".tsv",         [LAYOUT_CSV] = ".csv", [LAYOUT_JSON] = ".json",
+        [LAYOUT_PROMETHEUS] = ".prom", [LAYOUT_NPY] = ".npy",
+    };
     const char *ending = strrchr(path, '.');
     for (enum layout layout = LAYOUT_TSV; ending && layout <= LAYOUT_NPY; layout++) {
         if (strcasecmp(ending, endings[layout]) == 0)
@@ -93,6 +96,8 @@ static bool settle_layout(struct output_options *output)
 static bool check_output(const struct options *options)
 {
     const struct output_options *output = &options->output;
+    if (output->layout == LAYOUT_PROMETHEUS && options->command != COMMAND_STATS)
+        return refuse("--format prometheus and .prom output go only with stats");
     if (options->command == COMMAND_REDUCE)
         return output->layout != LAYOUT_NPY || output->decimals < 0
             || refuse("--decimals is for text, and a .npy file keeps every bit");
@@ -118,7 +123,7 @@ static bool check_input(const struct options *options)
 static bool check_options(struct options *options, int operands)
 {
     if (operands == 0)
-        return refuse("say row, column, put, list, drop or info; see rcs-cli --help");
+        return refuse("say row, column, put, list, drop, info or stats; see rcs-cli --help");
     if (needs_name(options) || (options->name && !*options->name))
         return refuse("the matrix needs a name; see rcs-cli --help");
     rcs_op op = options->question.op;

@@ -10,6 +10,7 @@ enum command {
     COMMAND_LIST,
     COMMAND_DROP,
     COMMAND_INFO,
+    COMMAND_STATS,
     COMMAND_HELP,
     COMMAND_VERSION,
 };
@@ -62,7 +63,7 @@ struct raw_options {
     bool has_shape;
 };
 
-enum layout { LAYOUT_AUTO, LAYOUT_TABLE, LAYOUT_TSV, LAYOUT_CSV, LAYOUT_JSON, LAYOUT_NPY };
+enum layout { LAYOUT_AUTO, LAYOUT_TABLE, LAYOUT_TSV, LAYOUT_CSV, LAYOUT_JSON, LAYOUT_PROMETHEUS, LAYOUT_NPY };
 
 struct output_options {
     const char *path; /* NULL for standard output */

@@ -2,6 +2,7 @@
 
 #include "client/cli/destination.h"
 #include "client/cli/label.h"
+#include "client/cli/prometheus.h"
 #include "client/cli/terminal.h"
 
 #include <inttypes.h>
@@ -107,8 +108,19 @@ static void fill_report(const void *report, size_t index, struct line *line)
     *line = (struct line){.fields = {rcs_report_key(report, index), *value ? value : "none"}};
 }
 
+static bool output_metrics(const char *path, const rcs_report *stats)
+{
+    struct destination destination;
+    if (!destination_open(&destination, path))
+        return false;
+    prometheus_write(destination.stream, stats);
+    return destination_commit(&destination);
+}
+
 bool output_report(const struct output_options *options, const rcs_report *report)
 {
+    if (options->layout == LAYOUT_PROMETHEUS)
+        return output_metrics(options->path, report);
     struct grid grid = {{.fields = {"key", "value"}}, 2, rcs_report_length(report), report, fill_report};
     return output_grid(options, &grid);
 }

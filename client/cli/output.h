@@ -1,4 +1,4 @@
-/* What `info` and `list` print, in the format asked for. False, after saying why, if it could not be written. */
+/* What `info`, `stats` and `list` print, in the format asked for. False, after saying why, if writing fails. */
 #ifndef RCS_CLI_OUTPUT_H
 #define RCS_CLI_OUTPUT_H
 

@@ -10,7 +10,7 @@ rcs-cli - exact sums of the rows or columns of a table
 
 *rcs-cli* *put* _NAME_ [_OPTIONS_] [_FILE_]
 
-*rcs-cli* *list* | *drop* _NAME_ | *info*
+*rcs-cli* *list* | *drop* _NAME_ | *info* | *stats*
 
 # DESCRIPTION
 
@@ -45,6 +45,9 @@ numbers, or a row of another length, is an error that names its line.
 *info*
 	Print the daemon's version, devices and limits.
 
+*stats*
+	Print the daemon's counters and gauges, and what it holds for this user.
+
 # OPTIONS
 
 ## Computing
@@ -76,9 +79,10 @@ numbers, or a row of another length, is an error that names its line.
 	Write to _FILE_, which ends in .csv, .tsv, .json or .npy unless *--format* is
 	given. It is replaced in one step, and a failed run leaves it as it was.
 
-*--format* table|tsv|csv|json
+*--format* table|tsv|csv|json|prometheus
 	The default is a table on a terminal, shortened to fit it, and otherwise tsv:
 	a line for each result, with its label and a tab in front if it has one.
+	prometheus is only for *stats*, where a file that ends in .prom implies it.
 
 *--decimals* _N_
 	Print exactly _N_ decimals, from 0 to 30. The default is the shortest decimal

@@ -174,9 +174,11 @@ bool service_list(struct service *service, rcs_listing **listing)
     return service_connect(service) && service_check(service, rcs_list(service->client, listing));
 }
 
-bool service_info(struct service *service, rcs_report **report)
+bool service_report(struct service *service, rcs_report **report)
 {
-    return service_connect(service) && service_check(service, rcs_info(service->client, report));
+    rcs_status (*fetch)(rcs_client *, rcs_report **) =
+        service->options->command == COMMAND_STATS ? rcs_stats : rcs_info;
+    return service_connect(service) && service_check(service, fetch(service->client, report));
 }
 
 void service_abandon(struct service *service, struct sink *sink)

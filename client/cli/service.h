@@ -41,7 +41,8 @@ bool service_put(struct service *service, const struct array *array, const struc
 bool service_describe(struct service *service, rcs_stored **stored);
 bool service_drop(struct service *service);
 bool service_list(struct service *service, rcs_listing **listing);
-bool service_info(struct service *service, rcs_report **report);
+/* That of `info` or of `stats`, as the command is. */
+bool service_report(struct service *service, rcs_report **report);
 
 /* Gives up the results of a failed attempt. Nothing happens if `sink` is NULL. */
 void service_abandon(struct service *service, struct sink *sink);

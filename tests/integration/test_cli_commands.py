@@ -17,7 +17,7 @@ from support.rpc import PATIENCE
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("", "say row, column, put, list, drop or info"),
+        ("", "say row, column, put, list, drop, info or stats"),
         ("rows", 'not "rows"'),
         ("row --fast", 'no option "--fast"'),
         ("row --exc a", 'no option "--exc"'),
@@ -27,6 +27,8 @@ from support.rpc import PATIENCE
         ("row --skip-lines -1", "a number of lines"),
         ("row --decimals 31", "from 0 to 30"),
         ("row --format xml", "table|tsv|csv|json"),
+        ("info --format prometheus", "only with stats"),
+        ("row -o sums.prom", "only with stats"),
         ("row -o a.xlsx", "does not end in"),
         ("row -o a.csv --format json", "different formats"),
         ("row -o a.npy --decimals 2", "keeps every bit"),

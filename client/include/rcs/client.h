@@ -290,6 +290,8 @@ typedef struct rcs_report rcs_report;
 
 /* The daemon's version, devices and limits. The caller destroys `*report`, which is NULL on failure. */
 rcs_status rcs_info(rcs_client *client, rcs_report **report);
+/* Likewise its counters and gauges, such as "requests.reduce", and under "user" what the caller's uid holds. */
+rcs_status rcs_stats(rcs_client *client, rcs_report **report);
 /* `report` may be NULL. */
 void rcs_report_destroy(rcs_report *report);
 

@@ -74,7 +74,7 @@ START_TEST(info_fits_whatever_the_gpu_is_called)
 {
     char name[2000] = "";
     memset(name, 'x', sizeof name - 1);
-    struct limit limit = {"most", 5};
+    struct figure limit = {"most", 5};
     response_encode_info(&head, 9, &(struct info_response){4, "avx2", name, 80, true, &limit, 1, 7});
     const char *text = head_text();
     ck_assert_ptr_nonnull(strstr(text, "\"cpu\"=>{\"threads\"=>4, \"simd\"=>\"avx2\"}, \"gpu\"=>{\"name\"=>\"xxx"));
