@@ -11,8 +11,10 @@ add_library(rcs-daemon STATIC
     descriptors.c
     exchange.c
     inbox.c
+    inheritance.c
     input.c
     into.c
+    keeper.c
     listener.c
     log.c
     machine.c
@@ -27,10 +29,12 @@ add_library(rcs-daemon STATIC
     pool.c
     quota.c
     ration.c
+    restore.c
     server.c
     snapshot.c
     stats.c
     store.c
+    supervisor.c
 )
 target_link_libraries(rcs-daemon PUBLIC rcs-proto rcs-kernels PkgConfig::LIBUV PkgConfig::LIBSYSTEMD Threads::Threads)
 

@@ -65,8 +65,12 @@ bool exchange_hold(struct exchange *exchange, struct block *block, size_t size)
     return block_acquire(block, quota, size) || quota_refuse(quota, exchange->held, &exchange->error);
 }
 
-/* Goes on after work on another thread. */
-static void exchange_resume(void *context)
+void exchange_suspend(struct exchange *exchange, exchange_step *next)
+{
+    exchange->next = next;
+}
+
+void exchange_resume(void *context)
 {
     struct exchange *exchange = context;
     struct caller *caller = exchange->caller;

@@ -1,7 +1,7 @@
 /*
  * One request, from its frame to its response, and the memory that it holds on the way. An exchange is a chain of steps
- * on the loop thread. Each step ends by calling exactly one of exchange_respond(), exchange_fail(), exchange_work() and
- * exchange_reduce(), after which it must not touch the exchange.
+ * on the loop thread. Each step ends by calling exactly one of exchange_respond(), exchange_fail(), exchange_work(),
+ * exchange_reduce() and exchange_suspend(), after which it must not touch the exchange.
  */
 #ifndef RCS_DAEMON_EXCHANGE_H
 #define RCS_DAEMON_EXCHANGE_H
@@ -47,6 +47,7 @@ struct exchange {
     struct buffer *output; /* that takes the results, is being attached, or is being filled */
     struct snapshot snapshot;
     uint64_t copied;
+    struct keeper_order keeping;
     struct job_outcome outcome;
     struct block results;
     struct block encoded; /* a response's body, unless that is the packed results */
@@ -87,6 +88,9 @@ enum effort effort_of(uint64_t elements);
 void exchange_work(struct exchange *exchange, enum effort effort, exchange_step *work, exchange_step *next);
 /* Completes `order`, which reads `input`, has the engine run it, and then runs the step `next` with `outcome` set. */
 void exchange_reduce(struct exchange *exchange, struct job_order *order, exchange_step *next);
+/* Waits for something else, which calls exchange_resume() from a later turn of the loop to run the step `next`. */
+void exchange_suspend(struct exchange *exchange, exchange_step *next);
+void exchange_resume(void *context);
 
 /* These end the exchange. The arguments are as for outbox_push(). */
 void exchange_respond(struct exchange *exchange, const struct response_head *head, struct block body, size_t body_size);

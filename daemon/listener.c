@@ -1,5 +1,6 @@
 #include "daemon/listener.h"
 
+#include "daemon/keeper.h"
 #include "daemon/log.h"
 
 #include <errno.h>
@@ -99,12 +100,19 @@ static bool listener_inherit(struct listener *listener, int count)
     return log_error("systemd passed no listening Unix stream socket; the unit needs ListenStream=PATH and Accept=no");
 }
 
-bool listener_open(struct listener *listener, const char *path)
+static bool is_socket_activated(const struct inheritance *inheritance)
+{
+    for (int i = 0; i < inheritance->count; i++)
+        if (!keeper_owns_name(inheritance->names[i]))
+            return true;
+    return false;
+}
+
+bool listener_open(struct listener *listener, const char *path, const struct inheritance *inheritance)
 {
     *listener = (struct listener){.fd = -1};
-    int inherited = sd_listen_fds(1);
-    if (inherited > 0)
-        return listener_inherit(listener, inherited);
+    if (is_socket_activated(inheritance))
+        return listener_inherit(listener, inheritance->count);
     return address_choose(&listener->address, path) && address_vacate(&listener->address) && listener_bind(listener);
 }
 

@@ -2,6 +2,8 @@
 #ifndef RCS_DAEMON_LISTENER_H
 #define RCS_DAEMON_LISTENER_H
 
+#include "daemon/inheritance.h"
+
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -14,7 +16,7 @@ struct listener {
 };
 
 /* `path` may be NULL for the default. A failure is logged. */
-bool listener_open(struct listener *listener, const char *path);
+bool listener_open(struct listener *listener, const char *path, const struct inheritance *inheritance);
 
 /* Harmless to repeat. */
 void listener_close(struct listener *listener);

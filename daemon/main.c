@@ -1,5 +1,6 @@
 #include "daemon/log.h"
 #include "daemon/server.h"
+#include "daemon/supervisor.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -32,8 +33,9 @@ static bool devices_check(struct engine *engine, enum device wanted)
     return true;
 }
 
-static bool daemon_run(const struct options *options, struct listener *listener)
+static bool daemon_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance)
 {
+    supervisor_tell_starting();
     struct engine *engine = engine_create(&(struct engine_options){
         .threads = options->threads,
         .use_gpu = options->device != DEVICE_CPU,
@@ -43,8 +45,19 @@ static bool daemon_run(const struct options *options, struct listener *listener)
     });
     if (!engine)
         return log_error("cannot start the workers: threads or memory are short");
-    bool served = devices_check(engine, options->device) && server_run(options, listener, engine);
+    bool served = devices_check(engine, options->device) && server_run(options, listener, inheritance, engine);
     engine_destroy(engine);
+    return served;
+}
+
+/* The socket comes first: a second daemon gives up before it touches the GPU, and early clients just wait. */
+static bool daemon_listen(const struct options *options, const struct inheritance *inheritance)
+{
+    struct listener listener;
+    if (!listener_open(&listener, options->socket_path, inheritance))
+        return false;
+    bool served = daemon_run(options, &listener, inheritance);
+    listener_close(&listener);
     return served;
 }
 
@@ -61,11 +74,10 @@ int main(int argc, char **argv)
     server_hold_signals();
     descriptor_limit_raise();
 
-    /* The socket comes first: a second daemon gives up before it touches the GPU, and early clients just wait. */
-    struct listener listener;
-    if (!listener_open(&listener, options.socket_path))
+    struct inheritance inheritance;
+    if (!inheritance_open(&inheritance))
         return EXIT_FAILURE;
-    bool served = daemon_run(&options, &listener);
-    listener_close(&listener);
+    bool served = daemon_listen(&options, &inheritance);
+    inheritance_close(&inheritance);
     return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,17 +13,12 @@ static bool put_refuse(struct exchange *exchange, int problem)
 /* From here on, the snapshot is what the file says. */
 static bool put_load(struct exchange *exchange)
 {
-    struct engine *engine = exchange->caller->service->engine;
     struct buffer *buffer = exchange->output;
-    const struct view *view = &exchange->snapshot.view;
     if (!buffer_map(buffer))
         return put_refuse(exchange, errno);
     if (!snapshot_parse(buffer->data, buffer->size, &exchange->snapshot))
         return put_refuse(exchange, EBADMSG);
-    buffer_populate(buffer);
-    if (!view_is_empty(view))
-        buffer->resident = engine_keep(engine, view->data, view_bytes(view), true);
-    engine_cache(engine, buffer->resident);
+    stored_warm(&(struct stored){exchange->snapshot, buffer}, exchange->caller->service->engine);
     return true;
 }
 
@@ -51,10 +46,10 @@ static void put_work(struct exchange *exchange)
     exchange->is_valid = put_advance(exchange);
 }
 
-static void put_finish(struct exchange *exchange)
+static void put_respond(struct exchange *exchange)
 {
     struct stored stored = {exchange->snapshot, exchange->output};
-    if (!store_add(&exchange->caller->service->store, &stored, &exchange->error)) {
+    if (!exchange->is_valid) {
         exchange_fail(exchange);
         return;
     }
@@ -62,6 +57,70 @@ static void put_finish(struct exchange *exchange)
     struct response_head head;
     response_encode_put(&head, exchange->id, &entry);
     exchange_respond(exchange, &head, (struct block){0}, 0);
+}
+
+static bool put_enter(struct exchange *exchange, uint64_t *outdated)
+{
+    struct store *store = &exchange->caller->service->store;
+    struct stored stored = {exchange->snapshot, exchange->output};
+    return store_admits(store, stored.snapshot.uid, stored.snapshot.name, &exchange->error)
+        && store_add(store, &stored, outdated, &exchange->error);
+}
+
+static bool put_confirm(struct exchange *exchange)
+{
+    int problem = exchange->keeping.problem;
+    return problem == 0
+        || error_set(&exchange->error, ERROR_BUSY, "systemd did not take the matrix into its keeping: %s; try again",
+                     strerror(problem));
+}
+
+/* This runs even if the client has left, so that systemd is left with just what the store has. */
+static void on_kept(void *context)
+{
+    struct exchange *exchange = context;
+    uint64_t outdated = 0;
+    exchange->is_valid = put_confirm(exchange) && put_enter(exchange, &outdated);
+    if (!exchange->is_valid)
+        stored_forget(exchange, exchange->snapshot.generation);
+    else if (outdated != 0)
+        stored_forget(exchange, outdated);
+    else
+        exchange_resume(exchange);
+}
+
+static bool put_has_place(struct exchange *exchange, struct bytes name)
+{
+    const struct service *service = exchange->caller->service;
+    uid_t uid = exchange->caller->quota->uid;
+    return store_admits(&service->store, uid, name, &exchange->error)
+        && keeper_admits(&service->keeper, store_has(&service->store, uid, name), &exchange->error);
+}
+
+/* Nobody sees the new matrix, and the old one is not let go, until systemd holds the new one. */
+static void put_keep(struct exchange *exchange)
+{
+    exchange->keeping = (struct keeper_order){
+        .generation = exchange->snapshot.generation,
+        .file = exchange->output->file,
+        .done = on_kept,
+        .context = exchange,
+    };
+    exchange_suspend(exchange, put_respond);
+    keeper_submit(&exchange->caller->service->keeper, &exchange->keeping);
+}
+
+static void put_finish(struct exchange *exchange)
+{
+    uint64_t outdated;
+    if (!put_has_place(exchange, exchange->snapshot.name)) {
+        exchange_fail(exchange);
+    } else if (keeper_is_active(&exchange->caller->service->keeper)) {
+        put_keep(exchange);
+    } else {
+        exchange->is_valid = put_enter(exchange, &outdated);
+        put_respond(exchange);
+    }
 }
 
 /* Copying in turns lets other puts in between, and stops soon after the client has left. */
@@ -102,7 +161,7 @@ static bool put_prepare(struct exchange *exchange)
     struct caller *caller = exchange->caller;
     struct store *store = &caller->service->store;
     if (!input_open(&exchange->input, caller, &request->matrix, &exchange->error)
-        || !store_admits(store, caller->quota->uid, request->name, &exchange->error))
+        || !put_has_place(exchange, request->name))
         return false;
     exchange->snapshot = (struct snapshot){
         .uid = caller->quota->uid,

@@ -68,6 +68,13 @@ void method_describe(struct exchange *exchange)
     exchange_work(exchange, effort_of(stored->snapshot.meta.size / BYTES_TO_AN_ELEMENT), meta_copy, describe_finish);
 }
 
+void stored_forget(struct exchange *exchange, uint64_t generation)
+{
+    exchange->keeping =
+        (struct keeper_order){.generation = generation, .file = -1, .done = exchange_resume, .context = exchange};
+    keeper_submit(&exchange->caller->service->keeper, &exchange->keeping);
+}
+
 void method_drop(struct exchange *exchange)
 {
     const struct stored *stored = named_find(exchange);
@@ -75,8 +82,15 @@ void method_drop(struct exchange *exchange)
         exchange_fail(exchange);
         return;
     }
-    store_remove(&exchange->caller->service->store, stored);
-    exchange_respond_nil(exchange);
+    struct service *service = exchange->caller->service;
+    uint64_t generation = stored->snapshot.generation;
+    store_remove(&service->store, stored);
+    if (keeper_is_active(&service->keeper)) {
+        exchange_suspend(exchange, exchange_respond_nil);
+        stored_forget(exchange, generation);
+    } else {
+        exchange_respond_nil(exchange);
+    }
 }
 
 static void list_send(struct exchange *exchange, const struct stored *matrices, size_t count)

@@ -14,6 +14,9 @@ void method_list(struct exchange *exchange);
 void method_info(struct exchange *exchange);
 void method_stats(struct exchange *exchange);
 
+/* Has the keeper remove a generation, and then resumes the exchange, which must be suspended. */
+void stored_forget(struct exchange *exchange, uint64_t generation);
+
 /* What `caller` is told about a stored matrix. */
 struct entry stored_entry(const struct stored *stored, const struct caller *caller);
 

@@ -2,12 +2,13 @@
 
 #include "daemon/connection.h"
 #include "daemon/log.h"
+#include "daemon/restore.h"
+#include "daemon/supervisor.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 enum { ACCEPTS_PER_TURN = 64, ACCEPT_PAUSE_MS = 100, STOP_SIGNAL_COUNT = 2 };
 
@@ -22,6 +23,7 @@ struct server {
     uv_timer_t accept_pause;
     bool is_starved; /* the last accept failed, and that has been logged */
     uv_signal_t signals[STOP_SIGNAL_COUNT];
+    uv_timer_t watchdog;
     bool is_stopping;
 };
 
@@ -91,7 +93,7 @@ static void on_stop_signal(uv_signal_t *handle, int number)
         return;
     server->is_stopping = true;
     log_info("stopping on SIG%s", sigabbrev_np(number));
-    sd_notify(0, "STOPPING=1");
+    supervisor_tell_stopping();
     uv_timer_stop(&server->accept_pause);
     uv_close((uv_handle_t *)&server->acceptor, NULL);
     listener_close(server->listener);
@@ -110,7 +112,8 @@ static bool server_watch(struct server *server)
     server->accept_pause.data = server->acceptor.data = server;
     return uv_timer_init(&server->loop, &server->accept_pause) == 0
         && uv_poll_init(&server->loop, &server->acceptor, server->listener->fd) == 0
-        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0;
+        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0
+        && supervisor_feed_watchdog(&server->watchdog, &server->loop);
 }
 
 static bool server_serve(struct server *server)
@@ -118,7 +121,8 @@ static bool server_serve(struct server *server)
     if (!completions_init(&server->service.completions, &server->loop) || !server_watch(server))
         return log_error("cannot set up the event loop");
     log_info("listening on %s", server->listener->address.sun_path);
-    sd_notify(0, "READY=1");
+    supervisor_tell_devices(server->service.engine);
+    supervisor_tell_ready();
     signals_mask(SIG_UNBLOCK);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     signals_mask(SIG_BLOCK);
@@ -132,7 +136,8 @@ static void handle_close(uv_handle_t *handle, void *context)
         uv_close(handle, NULL);
 }
 
-bool server_run(const struct options *options, struct listener *listener, struct engine *engine)
+bool server_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance,
+                struct engine *engine)
 {
     struct server server = {
         .service = {.loop = &server.loop, .options = options, .engine = engine},
@@ -145,6 +150,8 @@ bool server_run(const struct options *options, struct listener *listener, struct
     budget_init(&server.service.budget, &server.loop, options->max_memory, options->max_user_memory);
     server.service.budget.rations = options->rations;
     chores_init(&server.service.chores, &server.loop);
+    keeper_init(&server.service.keeper, &server.service.chores);
+    restore_matrices(&server.service, inheritance);
     bool served = server_serve(&server);
     store_clear(&server.service.store);
     chores_await(&server.service.chores);

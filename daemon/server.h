@@ -10,6 +10,7 @@
 void server_hold_signals(void);
 
 /* Serves until told to stop, when it closes `listener`. No job is left in `engine`. A failure to start is logged. */
-bool server_run(const struct options *options, struct listener *listener, struct engine *engine);
+bool server_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance,
+                struct engine *engine);
 
 #endif

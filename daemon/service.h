@@ -3,6 +3,7 @@
 #define RCS_DAEMON_SERVICE_H
 
 #include "daemon/completions.h"
+#include "daemon/keeper.h"
 #include "daemon/options.h"
 #include "daemon/quota.h"
 #include "daemon/stats.h"
@@ -23,6 +24,7 @@ struct service {
     struct chores chores;
     struct store store;
     struct stats stats;
+    struct keeper keeper;
     uint64_t last_buffer_id; /* one series for all, so that an id kept from an earlier connection finds nothing */
 };
 

@@ -14,7 +14,6 @@
 #define MAGIC "RCSMATRX"
 
 enum {
-    FORMAT_VERSION = 1,
     /* Elements that must be read or gathered pass through this much of the stack, and stay in the cache meanwhile. */
     CHUNK_SIZE = 128 << 10,
     /* Fresh pages of a memfd fill at about 2 GB/s, so other chores get a turn every 4 ms. */
@@ -54,7 +53,7 @@ static struct header header_of(const struct snapshot *snapshot)
     const struct view *view = &snapshot->view;
     struct header header = {
         .magic = MAGIC,
-        .version = htole32(FORMAT_VERSION),
+        .version = htole32(SNAPSHOT_VERSION),
         .uid = htole32(snapshot->uid),
         .generation = htole64(snapshot->generation),
         .rows = htole64(view->rows),
@@ -144,6 +143,17 @@ enum snapshot_status snapshot_fill(int file, const struct snapshot *snapshot, co
     return fcntl(file, F_ADD_SEALS, seals) == 0 ? SNAPSHOT_COMPLETE : SNAPSHOT_UNWRITABLE;
 }
 
+bool snapshot_identify(int file, uint32_t *version, uint32_t *uid)
+{
+    struct header header;
+    ssize_t size = pread(file, &header, sizeof header, 0);
+    if (size < (ssize_t)offsetof(struct header, generation) || memcmp(header.magic, MAGIC, sizeof header.magic) != 0)
+        return false;
+    *version = le32toh(header.version);
+    *uid = le32toh(header.uid);
+    return true;
+}
+
 static bool view_parse(const struct header *header, const unsigned char *data, uint64_t size, struct view *view)
 {
     uint64_t rows = le64toh(header->rows);
@@ -168,7 +178,7 @@ bool snapshot_parse(const unsigned char *file, uint64_t size, struct snapshot *s
     size_t name_size = le16toh(header.name_size);
     size_t meta_size = header.has_meta ? le32toh(header.meta_size) : 0;
     uint64_t offset = le64toh(header.data_offset);
-    if (memcmp(header.magic, MAGIC, sizeof header.magic) != 0 || le32toh(header.version) != FORMAT_VERSION
+    if (memcmp(header.magic, MAGIC, sizeof header.magic) != 0 || le32toh(header.version) != SNAPSHOT_VERSION
         || name_size > FIELD_MAX_NAME || offset < sizeof header + name_size + meta_size || offset > size)
         return false;
     const char *name = (const char *)file + sizeof header;

@@ -8,6 +8,8 @@
 #include "kernels/source.h"
 #include "proto/field.h"
 
+enum { SNAPSHOT_VERSION = 1 };
+
 struct snapshot {
     uint32_t uid;
     uint64_t generation;
@@ -32,6 +34,9 @@ enum snapshot_status {
 /* Copies the next few megabytes of the view's elements from `source` to `file`. `copied` starts as 0. */
 enum snapshot_status snapshot_fill(int file, const struct snapshot *snapshot, const struct source *source,
                                    uint64_t *copied);
+
+/* Reads the start of a file's header. False if it is no snapshot. `uid` means something only in SNAPSHOT_VERSION. */
+bool snapshot_identify(int file, uint32_t *version, uint32_t *uid);
 
 /* Reads a mapped file, which `snapshot` will point into. False if it is not a whole snapshot of this format version. */
 bool snapshot_parse(const unsigned char *file, uint64_t size, struct snapshot *snapshot);

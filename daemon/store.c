@@ -9,6 +9,15 @@ enum { FIRST_CAPACITY = 16 };
 
 static const struct bytes lowest_name = {"", 0};
 
+void stored_warm(const struct stored *stored, struct engine *engine)
+{
+    const struct view *view = &stored->snapshot.view;
+    buffer_populate(stored->buffer);
+    if (!view_is_empty(view))
+        stored->buffer->resident = engine_keep(engine, view->data, view_bytes(view), true);
+    engine_cache(engine, stored->buffer->resident);
+}
+
 static int key_compare(const struct snapshot *snapshot, uint64_t uid, struct bytes name)
 {
     if (snapshot->uid != uid)
@@ -73,11 +82,16 @@ uint64_t store_next_generation(struct store *store)
     return store->last_generation;
 }
 
+bool store_has(const struct store *store, uint32_t uid, struct bytes name)
+{
+    return store_lookup(store, uid, name) != NULL;
+}
+
 bool store_admits(const struct store *store, uint32_t uid, struct bytes name, struct error *error)
 {
     size_t count;
     store_list(store, uid, &count);
-    return count < STORE_MAX_NAMES || store_lookup(store, uid, name)
+    return count < STORE_MAX_NAMES || store_has(store, uid, name)
         || error_set(error, ERROR_BUSY, "name is new, and uid %u has %d matrices, which is max_names; drop one first",
                      uid, STORE_MAX_NAMES);
 }
@@ -98,7 +112,7 @@ static bool store_reserve(struct store *store, struct error *error)
 static bool store_insert(struct store *store, const struct stored *stored, struct error *error)
 {
     const struct snapshot *snapshot = &stored->snapshot;
-    if (!store_admits(store, snapshot->uid, snapshot->name, error) || !store_reserve(store, error))
+    if (!store_reserve(store, error))
         return false;
     size_t index = store_search(store, snapshot->uid, snapshot->name);
     memmove(&store->matrices[index + 1], &store->matrices[index], (store->count - index) * sizeof *stored);
@@ -107,12 +121,15 @@ static bool store_insert(struct store *store, const struct stored *stored, struc
     return true;
 }
 
-bool store_add(struct store *store, const struct stored *stored, struct error *error)
+bool store_add(struct store *store, const struct stored *stored, uint64_t *outdated, struct error *error)
 {
+    uint64_t generation = stored->snapshot.generation;
     struct stored *rival = store_lookup(store, stored->snapshot.uid, stored->snapshot.name);
+    store->last_generation = MAX(store->last_generation, generation);
+    *outdated = rival && rival->snapshot.generation != generation ? MIN(rival->snapshot.generation, generation) : 0;
     if (!rival)
         return store_insert(store, stored, error);
-    if (rival->snapshot.generation < stored->snapshot.generation) {
+    if (rival->snapshot.generation < generation) {
         buffer_release(rival->buffer);
         *rival = (struct stored){stored->snapshot, buffer_retain(stored->buffer)};
     }

@@ -4,6 +4,7 @@
 
 #include "daemon/buffer.h"
 #include "daemon/snapshot.h"
+#include "kernels/engine.h"
 
 enum { STORE_MAX_NAMES = 1024 }; /* for each uid */
 
@@ -21,15 +22,22 @@ struct store {
     uint64_t last_generation;
 };
 
+/* Readies a mapped matrix for its first reduction, on either device. It blocks, and is for the buffer's only user. */
+void stored_warm(const struct stored *stored, struct engine *engine);
+
 void store_clear(struct store *store);
 
-/* A number above all that this daemon has given out, and all that earlier ones have unless the clock was set back. */
+/* A number above all that this daemon has seen, and all that earlier ones gave out unless the clock was set back. */
 uint64_t store_next_generation(struct store *store);
 
+bool store_has(const struct store *store, uint32_t uid, struct bytes name);
 /* Whether the user has this name already, or room for one more. If not, it sets a `busy` error. */
 bool store_admits(const struct store *store, uint32_t uid, struct bytes name, struct error *error);
-/* Adds a matrix, with a reference of the store's own. Of two with one name, the higher generation stays. */
-bool store_add(struct store *store, const struct stored *stored, struct error *error);
+/*
+ * Adds a matrix, with a reference of the store's own. Of two with one name, the higher generation stays, and `outdated`
+ * is set to the lower. Otherwise it is set to 0.
+ */
+bool store_add(struct store *store, const struct stored *stored, uint64_t *outdated, struct error *error);
 void store_remove(struct store *store, const struct stored *stored);
 
 /* Lends a matrix, or sets a `not_found` error that names `key`. */

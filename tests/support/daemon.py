@@ -14,6 +14,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("RCS_BIN", REPOSITORY / "build" / "bin")).resolve()
 
 _AMBIENT = ("RCS_SOCKET", "XDG_RUNTIME_DIR", "NOTIFY_SOCKET", "LISTEN_FDS", "LISTEN_PID", "JOURNAL_STREAM")
+_AMBIENT += ("FDSTORE", "WATCHDOG_USEC", "WATCHDOG_PID")
 
 
 def program(name):
