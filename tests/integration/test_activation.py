@@ -1,18 +1,14 @@
 """rcsd under systemd's protocols, and the units that use them."""
 
 import configparser
-import shutil
 import socket
 import subprocess
 import time
 
 import pytest
-from support.daemon import BIN, environment, program
+from support.daemon import environment, program
 from support.rpc import PATIENCE, Client
-
-
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+from support.units import install, tool
 
 
 def connect_when_listening(path):
@@ -49,11 +45,7 @@ def test_the_first_client_starts_the_daemon_and_gets_a_sum(socket_folder):
 @pytest.fixture
 def prefix(tmp_path):
     """A folder with the daemon's component installed in it."""
-    if not (BIN.parent / "cmake_install.cmake").exists():
-        pytest.skip("the programs are not in a build folder")
-    command = [tool("cmake"), "--install", BIN.parent, "--component", "daemon", "--prefix", tmp_path]
-    subprocess.run(command, check=True, capture_output=True)
-    return tmp_path
+    return install(tmp_path)
 
 
 def test_the_installed_units_are_valid_and_name_the_installed_program(prefix):
@@ -65,3 +57,18 @@ def test_the_installed_units_are_valid_and_name_the_installed_program(prefix):
     command = [tool("systemd-analyze"), "verify", "--recursive-errors=no", *units]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_the_installed_user_units_are_valid(prefix, socket_folder):
+    units = [prefix / "lib/systemd/user" / name for name in ("rcsd.service", "rcsd.socket")]
+    assert f"ExecStart={prefix}/bin/rcsd " in units[0].read_text()
+    command = [tool("systemd-analyze"), "--user", "verify", "--recursive-errors=no", *units]
+    run = subprocess.run(command, capture_output=True, text=True, env=environment(XDG_RUNTIME_DIR=socket_folder))
+    assert run.returncode == 0, run.stderr
+
+
+def test_the_system_unit_has_an_exposure_of_at_most_one_and_a_half(prefix):
+    unit = prefix / "lib/systemd/system/rcsd.service"
+    command = [tool("systemd-analyze"), "security", "--offline=true", "--threshold=15", unit]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
