@@ -34,7 +34,9 @@ bool run(struct backend *backend, unsigned lane, struct piece *piece)
     Gpu *gpu = gpu_of(backend);
     if (gpu->failure)
         return false;
-    bool spins = ++gpu->busy_lanes <= MOST_SPINNING_LANES && piece->may_spin;
+    unsigned busy_lanes = ++gpu->busy_lanes;
+    bool spins = busy_lanes <= MOST_SPINNING_LANES && piece->may_spin;
+    gpu->lanes[lane].launcher.has_company = busy_lanes > 1;
     cudaError_t status = cudaSetDevice(gpu->device);
     if (status == cudaSuccess)
         status = lane_run(&gpu->lanes[lane], piece, spins);

@@ -20,6 +20,7 @@ cudaError_t launcher_create(struct launcher *launcher)
     launcher->settle_blocks = u64_min(settle_blocks * processors, SETTLE_MAX_WARPS / SETTLE_BLOCK_WARPS);
     /* The code decides and not the card: what was compiled for an older one does not wait for the kernel before it. */
     launcher->chains_kernels = settle.ptxVersion >= 90;
+    CUDA_TRY(cudaDeviceGetStreamPriorityRange(nullptr, &launcher->top_priority));
 
     CUDA_TRY(cudaStreamCreateWithFlags(&launcher->stream, cudaStreamNonBlocking));
     CUDA_TRY(cudaMalloc(&launcher->workspace, sizeof *launcher->workspace));
@@ -66,13 +67,28 @@ struct grid {
     bool follows_kernel;
 };
 
+/*
+ * Alone, a piece's short last kernels are set up while the first runs. In company they go ahead of the other streams'
+ * long ones, or all pieces would end together and leave the card idle: 8 at a time take 339 us each, against 431.
+ */
+static cudaLaunchAttribute follower_attribute(const struct launcher *launcher)
+{
+    cudaLaunchAttribute attribute = {};
+    if (launcher->chains_kernels && !launcher->has_company) {
+        attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        attribute.val.programmaticStreamSerializationAllowed = 1;
+    } else {
+        attribute.id = cudaLaunchAttributePriority;
+        attribute.val.priority = launcher->top_priority;
+    }
+    return attribute;
+}
+
 static cudaError_t launch(const struct launcher *launcher, kernel_fn *kernel, struct grid grid, const work &job)
 {
-    cudaLaunchAttribute chain = {};
-    chain.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    chain.val.programmaticStreamSerializationAllowed = 1;
-    unsigned attributes = grid.follows_kernel && launcher->chains_kernels ? 1 : 0;
-    cudaLaunchConfig_t config = {grid.blocks, grid.threads, grid.shared_bytes, launcher->stream, &chain, attributes};
+    cudaLaunchAttribute haste = follower_attribute(launcher);
+    unsigned attributes = grid.follows_kernel ? 1 : 0;
+    cudaLaunchConfig_t config = {grid.blocks, grid.threads, grid.shared_bytes, launcher->stream, &haste, attributes};
     return cudaLaunchKernelEx(&config, kernel, job);
 }
 

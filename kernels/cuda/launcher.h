@@ -12,6 +12,8 @@ struct launcher {
     struct plan_rules rules;
     unsigned settle_blocks;
     bool chains_kernels;
+    int top_priority;
+    bool has_company; /* other streams are at work; its user sets this before each piece */
 };
 
 /* On the current device. Call launcher_destroy() even if it fails. */
