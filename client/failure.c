@@ -42,7 +42,7 @@ rcs_status failure_from_daemon(struct failure *failure, const char *text, size_t
     };
     struct error error;
     error_parse(&error, text, length);
-    return fail(failure, statuses[error.code], "%s", error.text);
+    return fail(failure, statuses[error.code], "%s", *error.text ? error.text : "internal: rcsd gave no reason");
 }
 
 void failure_shift_index(struct failure *failure, uint64_t first)

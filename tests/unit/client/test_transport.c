@@ -31,6 +31,7 @@ static const struct script {
     {SCRIPT("\x94\x01\x01\xab" "busy: later\xc0"), RCS_BUSY, "busy: later"},
     {SCRIPT("\x94\x01\x01\xacnot_found: x\xc0"), RCS_NOT_FOUND, "not_found: x"},
     {SCRIPT("\x94\x01\x01\xacnovel: \x1b[2J\n\xc0"), RCS_INTERNAL, "novel: ?[2J?"},
+    {SCRIPT("\x94\x01\x01\xa0\xc0"), RCS_INTERNAL, "gave no reason"},
     {SCRIPT(""), RCS_DISCONNECTED, "ended before its answer"},
     {SCRIPT(FIRST_RESULT "\x85" ABOUT), RCS_DISCONNECTED, "ended before its answer"},
     {SCRIPT("HTTP/1.1 400\r\n"), RCS_BAD_RESPONSE, "not MessagePack-RPC"},
