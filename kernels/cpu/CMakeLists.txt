@@ -13,7 +13,10 @@ function(add_simd name)
 endfunction()
 
 add_simd(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+if(RCS_FUZZ)
+    # Instrumenting the other two would take longer than all the rest of that build.
+    target_link_options(rcs-kernels INTERFACE LINKER:--defsym=simd_avx2=simd_portable,--defsym=simd_avx512=simd_portable)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     add_simd(avx2 -DSIMD_AVX2 -mavx2 -mfma -mf16c)
     add_simd(avx512 -DSIMD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
 endif()

@@ -1,14 +1,21 @@
-# Each NAME.c here is a libFuzzer target, bin/fuzz-NAME. Other builds only compile them, so that they keep up.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS *.c)
 add_custom_target(fuzzers)
-foreach(source ${fuzz_sources})
-    cmake_path(GET source STEM name)
+
+# rcs_fuzz_target(NAME LIBRARY [SOURCE...]) makes the libFuzzer target bin/fuzz-NAME of NAME.c. Other builds only compile
+# it, so that it keeps up.
+function(rcs_fuzz_target name library)
     if(RCS_FUZZ)
-        add_executable(fuzz-${name} ${source})
+        add_executable(fuzz-${name} ${name}.c ${ARGN})
         target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
     else()
-        add_library(fuzz-${name} OBJECT ${source})
+        add_library(fuzz-${name} OBJECT ${name}.c ${ARGN})
     endif()
-    target_link_libraries(fuzz-${name} PRIVATE rcs-cli-parts)
+    target_link_libraries(fuzz-${name} PRIVATE ${library})
     add_dependencies(fuzzers fuzz-${name})
-endforeach()
+endfunction()
+
+rcs_fuzz_target(frame rcs-proto)
+rcs_fuzz_target(npy rcs-cli-parts)
+rcs_fuzz_target(reply rcs-client-objects reply/peer.c)
+target_link_options(fuzz-reply PRIVATE LINKER:--wrap=endpoint_connect,--wrap=sendmsg,--wrap=recv,--wrap=pack_copy)
+rcs_fuzz_target(request rcs-kernels)
+rcs_fuzz_target(text rcs-cli-parts)

@@ -1,0 +1,73 @@
+#include "tests/fuzz/reply/peer.h"
+
+#include "client/endpoint.h"
+#include "proto/frame.h"
+#include "proto/pack.h"
+
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+__typeof__(endpoint_connect) __wrap_endpoint_connect;
+__typeof__(sendmsg) __wrap_sendmsg;
+__typeof__(recv) __wrap_recv;
+__typeof__(pack_copy) __wrap_pack_copy;
+
+static struct peer {
+    const uint8_t *next;
+    const uint8_t *frame_end;
+    const uint8_t *end;
+    size_t step;
+    bool is_eager;
+} peer;
+
+void peer_start(const uint8_t *script, size_t size, size_t step, bool is_eager)
+{
+    peer = (struct peer){script, script, script + size, step, is_eager};
+}
+
+/* To poll(), this is always readable and writable. The rest of a frame ends with its connection. */
+rcs_status __wrap_endpoint_connect(const char *path, moment deadline, int *fd, struct failure *failure)
+{
+    (void)path, (void)deadline, (void)failure;
+    if (!peer.is_eager)
+        peer.next = peer.frame_end;
+    *fd = eventfd(1, EFD_CLOEXEC);
+    return RCS_OK;
+}
+
+ssize_t __wrap_sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    (void)fd, (void)flags;
+    size_t size = 0;
+    for (size_t i = 0; i < message->msg_iovlen; i++)
+        size += message->msg_iov[i].iov_len;
+    return (ssize_t)size;
+}
+
+static const uint8_t *frame_end(void)
+{
+    struct frame_scanner scanner;
+    size_t used;
+    frame_start(&scanner, (struct frame_limits){UINT64_MAX, UINT64_MAX});
+    frame_scan(&scanner, peer.next, (size_t)(peer.end - peer.next), &used);
+    return peer.next + used;
+}
+
+ssize_t __wrap_recv(int fd, void *bytes, size_t room, int flags)
+{
+    (void)fd, (void)flags;
+    if (peer.next == peer.frame_end)
+        peer.frame_end = peer.is_eager ? peer.end : frame_end();
+    size_t size = MIN(MIN(room, peer.step), (size_t)(peer.frame_end - peer.next));
+    memcpy(bytes, peer.next, size);
+    peer.next += size;
+    return (ssize_t)size;
+}
+
+/* Nobody reads the elements, and copying megabytes of them would take nearly all the time. */
+void __wrap_pack_copy(const struct view *view, void *to)
+{
+    (void)view, (void)to;
+}

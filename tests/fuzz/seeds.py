@@ -1,0 +1,109 @@
+"""Writes the first inputs of the protocol's targets, and a dictionary of their words: seeds.py FOLDER"""
+
+import struct
+import sys
+from pathlib import Path
+
+import msgpack
+
+DTYPES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "bool": 1}
+DTYPES |= {"u8": 1, "u16": 2, "u32": 4, "u64": 8}
+OPS = ["sum", "mean", "min", "max", "count"]
+EDGES = [0, -1, 255, 65536, 2**32, 2**61, 2**63 - 1, 2**63, 2**64 - 1, -(2**63), 2.0, 2.0**64, 1e308, float("nan")]
+
+
+def requests():
+    def reduce(matrix, per="row", **params):
+        return "reduce", {"matrix": matrix, "per": per, **params}
+
+    values = {"values": [[1e30, 1, -1e30], [None, 2**63, -5]]}
+    strided = {"dtype": "i16", "shape": [2, 3], "strides": [1, 2], "data": bytes(range(14))}
+    attached = {"dtype": "f64", "shape": [9, 40], "strides": [50, 1], "buffer": 1, "offset": 3}
+    for index, (dtype, size) in enumerate(DTYPES.items()):
+        inline = {"dtype": dtype, "shape": [2, 3], "data": bytes(range(120, 120 + 6 * size))}
+        yield reduce(inline, "column", op=OPS[index % len(OPS)])
+    yield reduce(values, result="terms", skip_nan=True, device="auto")
+    yield reduce(values, result="f32", divisor=[3, 0], device="gpu")
+    yield reduce({"values": [[2**62, 2**62]]}, result="u64", device="cpu")
+    yield reduce(strided, op="mean", divisor=struct.pack("<2Q", 3, 7))
+    yield reduce(attached, "column", rows=[1, 8.0], columns=[2, 33], into={"buffer": 1, "offset": 8})
+    yield reduce({"name": "m"}, divisor=5, columns=[0, 100])
+    yield reduce({"dtype": "u8", "shape": [2**40, 0], "data": b""})
+    for matrix in values, strided, attached:
+        yield "put", {"name": "größe €😀", "matrix": matrix, "meta": b"labels"}
+    yield from [("describe", {"name": "m"}), ("drop", {"name": "m", "uid": 7}), ("list", {"uid": 0})]
+    yield from [("detach", {"buffer": 1}), ("attach", {}), ("info", []), ("stats", {})]
+
+
+def conversations():
+    """The index of the calls in reply.c, and their answers in turn. A string is an error."""
+
+    def reduced(dtype, length, **more):
+        data = bytes(range(length * DTYPES[dtype] * more.get("terms", 1)))
+        return {"dtype": dtype, "length": length, "device": "cpu", "kernel": "k", "data": data} | more
+
+    sums, attached, too_large = reduced("f32", 3), {"buffer": 1, "size": 64}, "too_large: no"
+    stored = {"name": "m", "dtype": "f32", "shape": [3, 2], "bytes": 24, "generation": 9, "on_gpu": False}
+    tiny_limit = {"limits": {"max_request": 780}}
+    pieces = [reduced("f64", 1, terms=2), reduced("i64", 1, device="gpu")] * 3
+    yield 0, [sums]
+    yield 0, ["overflow: the sum of row 2 does not fit"]
+    yield 0, [too_large, tiny_limit, attached, sums]
+    yield 1, [reduced("f64", 3, terms=2)]
+    yield 1, [too_large, tiny_limit, attached, *(reduced("f64", 1, terms=terms) for terms in (2, 3, 1))]
+    yield 2, [reduced("u8", 5, generation=4)]
+    yield 2, [too_large, stored, "bad_request: rows is", stored, sums | {"generation": 9}]
+    yield 3, [attached, reduced("f32", 0), *pieces, reduced("i64", 1), reduced("f32", 1)]
+    yield 3, [attached, reduced("f32", 0), "overflow: the sum of column 0", *pieces[1:4], attached, reduced("f32", 1)]
+    yield 4, [attached, sums | {"data": None}, None]
+    yield 5, [sums, "busy: later", sums]
+    yield 6, [stored, stored | {"meta": b"meta"}, sums | {"generation": 9}, "not_found: m"]
+    yield 7, [[stored | {"name": "z", "dtype": "f8"}, stored]]
+    yield 8, [{"features": ["a"], "gpu": None, "cpu": {"load": 0.5, "on": True}}, {"n": -1, "m": {}, "k": 2**64 - 1}]
+
+
+def frames():
+    deep = []
+    for _ in range(14):
+        deep = [deep]
+    extensions = [msgpack.ExtType(1, bytes(size)) for size in (0, 1, 2, 3, 4, 8, 16, 256)]
+    yield from [[0, 1, "info", []], [1, 2**40, None, {"a": EDGES}], [2, b"note", deep], [0, 300, "x" * 40, extensions]]
+    yield [1, 70000, dict.fromkeys(range(16)), [True] * 16]
+
+
+def words(value):
+    if isinstance(value, dict):
+        yield from (msgpack.packb(key) + msgpack.packb(item) for key, item in value.items())
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from words(item)
+    else:
+        yield msgpack.packb(value)
+
+
+def response(number, answer):
+    return msgpack.packb([1, number, answer, None] if isinstance(answer, str) else [1, number, None, answer])
+
+
+def main(folder):
+    seeds = {
+        "frame": [b"\xff\xb0\x03" + msgpack.packb(frame) for frame in frames()],
+        "request": [msgpack.packb([0, 1, method, [params]]) for method, params in requests()],
+        "reply": [
+            bytes([calls, 30]) + b"".join(response(*numbered) for numbered in enumerate(answers, 1))
+            for calls, answers in conversations()
+        ],
+    }
+    vocabularies = {"frame": [], "request": list(requests()), "reply": list(conversations())}
+    for name, inputs in seeds.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index, data in enumerate(inputs):
+            (folder / name / f"seed-{index}").write_bytes(data)
+        entries = sorted({word for word in words([EDGES, vocabularies[name]]) if len(word) <= 32})
+        escaped = ("".join(f"\\x{byte:02x}" for byte in entry) for entry in entries)
+        (folder / f"{name}.dict").write_text("".join(f'"{entry}"\n' for entry in escaped))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
