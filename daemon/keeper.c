@@ -1,6 +1,7 @@
 #include "daemon/keeper.h"
 
 #include "daemon/log.h"
+#include "daemon/supervisor.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,7 +35,7 @@ bool keeper_owns_name(const char *name)
 
 static size_t capacity_find(void)
 {
-    if (!getenv("NOTIFY_SOCKET"))
+    if (!supervisor_is_present())
         return 0;
     const char *text = getenv("FDSTORE");
     size_t capacity = text ? strtoul(text, NULL, 10) : USUAL_CAPACITY;

@@ -45,6 +45,8 @@ static void results_send(struct exchange *exchange, struct block body, size_t si
     struct response_head head;
     response_encode_reduce(&head, exchange->id, &response);
     stats->reductions[response.device]++;
+    stats->results += response.length;
+    stats->exact_results += exchange->outcome.exact_rows;
     stats->bytes_reduced += view_bytes(&exchange->request.reduce.reduction.view);
     exchange_respond(exchange, &head, body, size);
 }
@@ -77,7 +79,7 @@ static const char *gpu_problem(const struct service *service)
     if (service->options->device == DEVICE_CPU)
         return "rcsd runs with --device cpu";
     const char *problem = engine_info(service->engine).gpu_problem;
-    return problem ? problem : "it has failed";
+    return problem ? problem : "it is out of memory";
 }
 
 static bool sum_refuse(struct exchange *exchange, enum error_code code, const char *fault)

@@ -30,6 +30,14 @@ static struct topic reductions_topic(const struct stats *stats)
     return topic;
 }
 
+static struct topic results_topic(const struct stats *stats)
+{
+    struct topic topic = {.name = "results"};
+    topic_add(&topic, "all", stats->results);
+    topic_add(&topic, "exact_pass", stats->exact_results);
+    return topic;
+}
+
 static struct topic bytes_topic(const struct stats *stats)
 {
     struct topic topic = {.name = "bytes"};
@@ -111,6 +119,7 @@ void method_stats(struct exchange *exchange)
         requests_topic(&service->stats),
         errors_topic(&service->stats),
         reductions_topic(&service->stats),
+        results_topic(&service->stats),
         bytes_topic(&service->stats),
         latency_topic(&service->stats),
         histogram_topic(&service->stats),

@@ -24,7 +24,9 @@ struct server {
     bool is_starved; /* the last accept failed, and that has been logged */
     uv_signal_t signals[STOP_SIGNAL_COUNT];
     uv_timer_t watchdog;
+    uv_poll_t gpu_alarm;
     bool is_stopping;
+    bool wants_restart;
 };
 
 static void on_incoming(uv_poll_t *acceptor, int status, int events);
@@ -86,19 +88,45 @@ static void server_stop_if_drained(void *context)
         uv_stop(&server->loop);
 }
 
-static void on_stop_signal(uv_signal_t *handle, int number)
+static void server_stop(struct server *server, const char *reason)
 {
-    struct server *server = handle->data;
     if (server->is_stopping)
         return;
     server->is_stopping = true;
-    log_info("stopping on SIG%s", sigabbrev_np(number));
-    supervisor_tell_stopping();
+    log_info("stopping %s", reason);
+    supervisor_tell_stopping(reason);
     uv_timer_stop(&server->accept_pause);
     uv_close((uv_handle_t *)&server->acceptor, NULL);
     listener_close(server->listener);
     connections_drain(&server->connections);
     server_stop_if_drained(server);
+}
+
+static void on_stop_signal(uv_signal_t *handle, int number)
+{
+    server_stop(handle->data, number == SIGINT ? "on SIGINT" : "on SIGTERM");
+}
+
+/* Only a new process gets a fresh CUDA context. Where nobody would start one, the CPU is better than no service. */
+static void on_gpu_failure(uv_poll_t *alarm, int status, int events)
+{
+    (void)status, (void)events;
+    struct server *server = alarm->data;
+    uv_poll_stop(alarm);
+    log_error("the GPU has failed, so requests go to the CPU: %s", engine_info(server->service.engine).gpu_problem);
+    if (server->is_stopping || !(supervisor_is_present() || server->service.options->device == DEVICE_GPU))
+        return;
+    server->wants_restart = true;
+    server_stop(server, "because the GPU has failed");
+}
+
+static bool server_watch_gpu(struct server *server)
+{
+    int alarm = engine_alarm(server->service.engine);
+    server->gpu_alarm.data = server;
+    return alarm < 0
+        || (uv_poll_init(&server->loop, &server->gpu_alarm, alarm) == 0
+            && uv_poll_start(&server->gpu_alarm, UV_READABLE, on_gpu_failure) == 0);
 }
 
 static bool server_watch(struct server *server)
@@ -112,7 +140,7 @@ static bool server_watch(struct server *server)
     server->accept_pause.data = server->acceptor.data = server;
     return uv_timer_init(&server->loop, &server->accept_pause) == 0
         && uv_poll_init(&server->loop, &server->acceptor, server->listener->fd) == 0
-        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0
+        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0 && server_watch_gpu(server)
         && supervisor_feed_watchdog(&server->watchdog, &server->loop);
 }
 
@@ -126,7 +154,7 @@ static bool server_serve(struct server *server)
     signals_mask(SIG_UNBLOCK);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     signals_mask(SIG_BLOCK);
-    return true;
+    return !server->wants_restart;
 }
 
 static void handle_close(uv_handle_t *handle, void *context)

@@ -1,4 +1,4 @@
-/* The event loop: it accepts connections until SIGTERM or SIGINT, and then drains them. */
+/* The event loop: it accepts connections until a signal or a GPU fault stops it, and then drains them. */
 #ifndef RCS_DAEMON_SERVER_H
 #define RCS_DAEMON_SERVER_H
 
@@ -9,7 +9,10 @@
 /* Keeps a signal to stop waiting until server_run() can take it. Call it before starting any thread. */
 void server_hold_signals(void);
 
-/* Serves until told to stop, when it closes `listener`. No job is left in `engine`. A failure to start is logged. */
+/*
+ * Serves until told to stop, when it closes `listener`. No job is left in `engine`. False, with the reason logged, if
+ * it could not start, or stopped because the GPU failed.
+ */
 bool server_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance,
                 struct engine *engine);
 

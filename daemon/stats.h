@@ -17,6 +17,8 @@ struct stats {
     uint64_t requests[METHOD_UNKNOWN + 1];
     uint64_t errors[ERROR_INTERNAL + 1];
     uint64_t reductions[DEVICE_BOTH + 1];
+    uint64_t results;
+    uint64_t exact_results;
     uint64_t bytes_received;
     uint64_t bytes_sent;
     uint64_t bytes_reduced;

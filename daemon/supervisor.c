@@ -1,9 +1,15 @@
 #include "daemon/supervisor.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <systemd/sd-daemon.h>
 
 enum { FEEDS_PER_TIMEOUT = 3 };
+
+bool supervisor_is_present(void)
+{
+    return getenv("NOTIFY_SOCKET") != NULL;
+}
 
 void supervisor_tell_starting(void)
 {
@@ -21,10 +27,10 @@ void supervisor_tell_ready(void)
     sd_notify(0, "READY=1");
 }
 
-void supervisor_tell_stopping(void)
+void supervisor_tell_stopping(const char *reason)
 {
     sd_notify(0, "STOPPING=1");
-    sd_notify(0, "STATUS=Finishing the last requests");
+    sd_notifyf(0, "STATUS=Stopping %s", reason);
 }
 
 static void on_feeding_time(uv_timer_t *timer)

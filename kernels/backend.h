@@ -31,6 +31,7 @@ struct piece {
 
     /* The back end sets these. */
     uint64_t overflow_row; /* the first of `results` that does not fit, or NO_OVERFLOW */
+    uint64_t exact_rows;   /* how many of `results` took the exact pass */
     const char *kernel;    /* a static string that names the strategy */
 };
 

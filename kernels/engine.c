@@ -58,7 +58,7 @@ static bool start_workers(struct engine *engine)
     /* The last lane is for tiny jobs. */
     engine->cpu = cpu_backend_create(threads + engine->hardware.gpu_lanes + 1, &engine->simd);
     if (engine->cpu)
-        engine->scheduler = scheduler_create(engine->cpu, threads, engine->gpu ? &engine->gpu->backend : NULL);
+        engine->scheduler = scheduler_create(engine->cpu, threads, engine->gpu ? keeper_backend(engine->keeper) : NULL);
     return engine->scheduler != NULL;
 }
 
@@ -106,6 +106,11 @@ struct engine_info engine_info(struct engine *engine)
         info.gpu_cache_used = keeper_cache_used(engine->keeper);
     }
     return info;
+}
+
+int engine_alarm(const struct engine *engine)
+{
+    return engine->gpu ? engine->gpu->alarm : -1;
 }
 
 static bool gpu_works(const struct engine *engine)

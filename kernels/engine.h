@@ -43,7 +43,7 @@ enum job_status {
     JOB_FRACTION,   /* a sum that should be an integer is not a whole number, or not finite */
     JOB_MORE_TERMS, /* the results have too little room; run it again with the outcome's `terms` */
     JOB_UNREADABLE, /* the file could not be read */
-    JOB_NO_DEVICE,  /* it asked for the GPU, which is absent or has failed */
+    JOB_NO_DEVICE,  /* it asked for the GPU, which is absent, has failed or is out of memory */
     JOB_CANCELLED,
 };
 
@@ -51,9 +51,10 @@ struct job_outcome {
     enum job_status status;
     uint64_t overflow_row; /* with JOB_OVERFLOW and JOB_FRACTION: the first such row of the view */
     enum device device;
-    const char *kernel; /* a static string */
-    unsigned terms;     /* if the order asked for terms: the results are now rows of this many, or need to be */
-    int error;          /* with JOB_UNREADABLE: an errno value, or 0 if the file is too short */
+    const char *kernel;  /* a static string */
+    unsigned terms;      /* if the order asked for terms: the results are now rows of this many, or need to be */
+    int error;           /* with JOB_UNREADABLE: an errno value, or 0 if the file is too short */
+    uint64_t exact_rows; /* how many results took the exact pass */
 };
 
 /* Called once for each submitted job, on any thread, maybe before engine_submit() returns. It must not block. */
@@ -79,6 +80,8 @@ struct engine *engine_create(const struct engine_options *options);
 /* Every job must be done first. */
 void engine_destroy(struct engine *engine);
 struct engine_info engine_info(struct engine *engine);
+/* A descriptor of the engine's, which is readable once its GPU has failed for good. -1 without a GPU. */
+int engine_alarm(const struct engine *engine);
 
 /*
  * Runs `order` on the calling thread if that is quicker than handing it over, and says whether it did.

@@ -24,6 +24,7 @@ struct resident {
 };
 
 struct keeper {
+    struct backend backend;
     struct gpu *gpu;
     uint64_t cache_bytes;
     pthread_t thread;
@@ -170,12 +171,34 @@ static void *work(void *argument)
     return NULL;
 }
 
+static bool drop_a_copy(struct keeper *keeper)
+{
+    start_moving(keeper);
+    struct resident *victim = next_victim(keeper, UINT64_MAX, 0);
+    if (victim)
+        send_away(keeper, victim);
+    stop_moving(keeper);
+    return victim != NULL;
+}
+
+static bool run_making_room(struct backend *backend, unsigned lane, struct piece *piece)
+{
+    struct keeper *keeper = (struct keeper *)backend;
+    struct backend *card = &keeper->gpu->backend;
+    while (!card->run(card, lane, piece)) {
+        if (gpu_failure(keeper->gpu) || !drop_a_copy(keeper))
+            return false;
+    }
+    return true;
+}
+
 struct keeper *keeper_create(struct gpu *gpu, uint64_t cache_bytes)
 {
     struct keeper *keeper = malloc(sizeof *keeper);
     if (!keeper)
         return NULL;
     *keeper = (struct keeper){
+        .backend = {.lanes = gpu->backend.lanes, .run = run_making_room},
         .gpu = gpu,
         .cache_bytes = cache_bytes,
         .moving = PTHREAD_MUTEX_INITIALIZER,
@@ -205,6 +228,11 @@ uint64_t keeper_cache_used(struct keeper *keeper)
     uint64_t used = keeper->cache_used;
     pthread_mutex_unlock(&keeper->lock);
     return used;
+}
+
+struct backend *keeper_backend(struct keeper *keeper)
+{
+    return &keeper->backend;
 }
 
 struct resident *keeper_add(struct keeper *keeper, const void *data, size_t size, bool never_changes)

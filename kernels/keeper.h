@@ -14,6 +14,8 @@ struct resident;
 struct keeper *keeper_create(struct gpu *gpu, uint64_t cache_bytes);
 void keeper_destroy(struct keeper *keeper);
 uint64_t keeper_cache_used(struct keeper *keeper);
+/* The GPU's back end, but a piece that finds the card out of memory drops idle copies and tries again. */
+struct backend *keeper_backend(struct keeper *keeper);
 
 /* These are as engine.h describes them, but take no NULL. */
 struct resident *keeper_add(struct keeper *keeper, const void *data, size_t size, bool never_changes);

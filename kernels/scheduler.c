@@ -37,6 +37,7 @@ void job_init(struct job *job, const struct job_order *order, const struct route
 struct job_outcome job_outcome(const struct job *job)
 {
     struct job_outcome outcome = {.device = DEVICE_CPU, .kernel = job->task.kernel, .error = job->task.read_error};
+    outcome.exact_rows = job->task.exact_rows;
     writer_report(&job->task.writer, &outcome);
     if (job->status != JOB_DONE)
         outcome.status = job->status;

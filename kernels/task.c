@@ -81,6 +81,8 @@ static bool locate_elements(struct task *task, const struct cut *cut, const stru
 static void absorb(struct task *task, const struct piece *piece, uint64_t first_row)
 {
     uint64_t rows = piece->reduction.view.rows;
+    if (piece->exact_rows > 0)
+        task->exact_rows += piece->exact_rows;
     if (piece->wides) {
         pthread_mutex_lock(&task->wides_lock);
         for (uint64_t row = 0; row < rows; row++)
@@ -149,6 +151,7 @@ static bool start_exact_pass(struct task *task, uint64_t from_row)
 bool task_next_pass(struct task *task)
 {
     uint64_t settled = task->exact ? task->view.rows : 0;
+    task->exact_rows += settled;
     for (uint64_t row = 0; row < settled; row++)
         writer_take_wide(&task->writer, task->first_row + row, &task->wides[row]);
     if (task->has_totals && start_exact_pass(task, task->first_row + settled))

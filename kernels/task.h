@@ -46,6 +46,7 @@ struct task {
 
     const char *_Atomic kernel;
     _Atomic int read_error;
+    _Atomic uint64_t exact_rows;
 };
 
 /* The bytes that task_init() needs. */

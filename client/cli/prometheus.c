@@ -15,6 +15,8 @@ static const struct metric {
     {"requests.", "method", "rcs_requests_total", "Requests received."},
     {"errors.", "code", "rcs_errors_total", "Error responses."},
     {"reductions.", "device", "rcs_reductions_total", "Reductions that succeeded."},
+    {"results.all", NULL, "rcs_results_total", "Results of the reductions that succeeded."},
+    {"results.exact_pass", NULL, "rcs_exact_pass_results_total", "Results that took the slower exact pass."},
     {"bytes.received", NULL, "rcs_received_bytes_total", "Bytes read from clients' sockets."},
     {"bytes.sent", NULL, "rcs_sent_bytes_total", "Bytes written to clients' sockets."},
     {"bytes.reduced", NULL, "rcs_reduced_bytes_total", "Bytes of the elements that were reduced."},

@@ -64,6 +64,7 @@ static bool cpu_run(struct backend *backend, unsigned lane, struct piece *piece)
 {
     struct cpu *cpu = (struct cpu *)backend;
     piece->overflow_row = NO_OVERFLOW;
+    piece->exact_rows = 0;
     if (piece->wides) {
         scalar_wides(&piece->reduction.view, piece->reduction.skip_nan, piece->wides);
         piece->kernel = "exact";

@@ -42,8 +42,10 @@ void scalar_deliver(struct piece *piece, const struct finisher *finisher, uint64
     }
     uint64_t bits;
     enum verdict verdict = partial_finish(total, finisher, &bits);
-    if (verdict == VERDICT_OPEN)
+    if (verdict == VERDICT_OPEN) {
         bits = exact_result(&piece->reduction.view, finisher, row);
+        piece->exact_rows++;
+    }
     if (verdict == VERDICT_OVERFLOW && row < piece->overflow_row)
         piece->overflow_row = row;
     result_store(piece->results, row, finisher->result_size, bits);

@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cstdio>
 #include <new>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 namespace
 {
@@ -29,6 +31,14 @@ Gpu *gpu_of(struct backend *backend)
     return static_cast<Gpu *>(reinterpret_cast<struct gpu *>(backend));
 }
 
+/* Nothing that a context computes after an error is trusted. The first error is the cause of the rest. */
+void fail_unless_success(Gpu *gpu, cudaError_t status)
+{
+    const char *none = nullptr;
+    if (status != cudaSuccess && gpu->failure.compare_exchange_strong(none, cudaGetErrorString(status)))
+        eventfd_write(gpu->alarm, 1);
+}
+
 bool run(struct backend *backend, unsigned lane, struct piece *piece)
 {
     Gpu *gpu = gpu_of(backend);
@@ -41,8 +51,8 @@ bool run(struct backend *backend, unsigned lane, struct piece *piece)
     if (status == cudaSuccess)
         status = lane_run(&gpu->lanes[lane], piece, spins);
     gpu->busy_lanes--;
-    if (status != cudaSuccess)
-        gpu->failure = cudaGetErrorString(status);
+    /* A kernel is loaded at its first launch, which takes memory. */
+    fail_unless_success(gpu, status == cudaErrorMemoryAllocation ? lane_recover(&gpu->lanes[lane]) : status);
     return status == cudaSuccess;
 }
 
@@ -67,24 +77,30 @@ unsigned char *copy(struct gpu *base, const void *data, size_t size)
     if (status == cudaSuccess)
         return memory;
     if (status != cudaErrorMemoryAllocation)
-        gpu->failure = cudaGetErrorString(status);
+        fail_unless_success(gpu, status);
     cudaFree(memory);
     return nullptr;
 }
 
-void free_copy(struct gpu *gpu, unsigned char *memory)
+void free_copy(struct gpu *base, unsigned char *memory)
 {
-    cudaSetDevice(static_cast<Gpu *>(gpu)->device);
-    cudaFree(memory);
+    Gpu *gpu = static_cast<Gpu *>(base);
+    cudaSetDevice(gpu->device);
+    fail_unless_success(gpu, cudaFree(memory));
 }
 
-bool pin(struct gpu *gpu, const void *data, size_t size)
+bool pin(struct gpu *base, const void *data, size_t size)
 {
-    cudaSetDevice(static_cast<Gpu *>(gpu)->device);
+    Gpu *gpu = static_cast<Gpu *>(base);
+    cudaSetDevice(gpu->device);
     void *memory = const_cast<void *>(data);
     /* Not every card can pin what is read-only. */
-    return cudaHostRegister(memory, size, cudaHostRegisterReadOnly) == cudaSuccess
-        || cudaHostRegister(memory, size, cudaHostRegisterDefault) == cudaSuccess;
+    if (cudaHostRegister(memory, size, cudaHostRegisterReadOnly) == cudaSuccess
+        || cudaHostRegister(memory, size, cudaHostRegisterDefault) == cudaSuccess)
+        return true;
+    /* There are many harmless reasons for a refusal. Only a broken context fails the next call too. */
+    fail_unless_success(gpu, cudaStreamSynchronize(gpu->copy_stream));
+    return false;
 }
 
 void unpin(struct gpu *gpu, const void *data)
@@ -100,6 +116,8 @@ void destroy(struct backend *backend)
         lane_destroy(&lane);
     if (gpu->copy_stream)
         cudaStreamDestroy(gpu->copy_stream);
+    if (gpu->alarm >= 0)
+        close(gpu->alarm);
     delete gpu;
 }
 
@@ -121,6 +139,9 @@ cudaError_t warm_up(struct lane *lane)
 
 cudaError_t start(Gpu *gpu)
 {
+    gpu->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (gpu->alarm < 0)
+        return cudaErrorOperatingSystem;
     cudaDeviceProp properties;
     CUDA_TRY(cudaGetDeviceProperties(&properties, gpu->device));
     snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
@@ -143,7 +164,7 @@ struct gpu *gpu_create(unsigned index, const char **problem)
             no_driver ? "the NVIDIA driver is missing, or older than this build's CUDA" : cudaGetErrorString(status);
         return nullptr;
     }
-    const struct gpu functions = {{LANES, run, destroy}, "", 0, 0, 0, copy, free_copy, pin, unpin};
+    const struct gpu functions = {{LANES, run, destroy}, "", 0, 0, 0, -1, copy, free_copy, pin, unpin};
     Gpu *gpu = new (std::nothrow) Gpu{functions, int(index), {nullptr}, {0}, nullptr, {}};
     status = gpu ? start(gpu) : cudaErrorMemoryAllocation;
     if (status == cudaSuccess)

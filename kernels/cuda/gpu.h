@@ -17,6 +17,7 @@ struct gpu {
     uint64_t memory;
     uint64_t free_memory; /* at the start, once the lanes had theirs */
     double link_speed;    /* of an upload from pinned memory, in bytes a second */
+    int alarm;            /* an eventfd, which is readable once gpu_failure() has a reason */
 
     /* These block, and are for one thread at a time. If memory is short they fail, and the GPU works on. */
     unsigned char *(*copy)(struct gpu *gpu, const void *data, size_t size);
@@ -27,7 +28,10 @@ struct gpu {
 
 /* NULL if there is no usable GPU; `problem` then gets a static string that says why. */
 struct gpu *gpu_create(unsigned index, const char **problem);
-/* Why a piece failed, as a static string, or NULL if none has. Any thread may ask. */
+/*
+ * Why the GPU has failed for good, as a static string, or NULL. Any thread may ask. If it is NULL after a piece has
+ * failed, the card was out of memory.
+ */
 const char *gpu_failure(struct gpu *gpu);
 
 #ifdef __cplusplus

@@ -105,6 +105,7 @@ cudaError_t lane_run(struct lane *lane, struct piece *piece, bool spins)
 {
     struct piece on_gpu = *piece;
     bool direct = writes_to_host(piece);
+    *lane->launcher.exact_rows = 0;
     output original = redirect_output(&on_gpu, direct ? lane->pinned : lane->output);
     CUDA_TRY(queue_elements(lane, piece, &on_gpu.reduction.view));
     CUDA_TRY(launcher_queue(&lane->launcher, &on_gpu));
@@ -116,8 +117,15 @@ cudaError_t lane_run(struct lane *lane, struct piece *piece, bool spins)
 
     memcpy(original.to, lane->pinned, original.bytes);
     piece->overflow_row = *lane->pinned_overflow_row;
+    piece->exact_rows = *lane->launcher.exact_rows;
     piece->kernel = on_gpu.kernel;
     return cudaSuccess;
+}
+
+cudaError_t lane_recover(struct lane *lane)
+{
+    CUDA_TRY(launcher_reset(&lane->launcher));
+    return wait(lane, false);
 }
 
 cudaError_t lane_measure_link(struct lane *lane, double *speed)

@@ -19,6 +19,8 @@ void lane_destroy(struct lane *lane);
 
 /* Returns when the piece is done. Spinning sees that about 8 us sooner than sleeping. */
 cudaError_t lane_run(struct lane *lane, struct piece *piece, bool spins);
+/* Makes the lane fit for another piece, after lane_run() gave up halfway. */
+cudaError_t lane_recover(struct lane *lane);
 
 /* In bytes a second. */
 cudaError_t lane_measure_link(struct lane *lane, double *speed);

@@ -24,12 +24,19 @@ cudaError_t launcher_create(struct launcher *launcher)
 
     CUDA_TRY(cudaStreamCreateWithFlags(&launcher->stream, cudaStreamNonBlocking));
     CUDA_TRY(cudaMalloc(&launcher->workspace, sizeof *launcher->workspace));
+    CUDA_TRY(cudaMallocHost(&launcher->exact_rows, sizeof *launcher->exact_rows));
+    return launcher_reset(launcher);
+}
+
+cudaError_t launcher_reset(const struct launcher *launcher)
+{
     CUDA_TRY(cudaMemsetAsync(launcher->workspace, 0, offsetof(workspace, parts), launcher->stream));
     return launcher_clear_overflow(launcher);
 }
 
 void launcher_destroy(struct launcher *launcher)
 {
+    cudaFreeHost(launcher->exact_rows);
     cudaFree(launcher->workspace);
     if (launcher->stream)
         cudaStreamDestroy(launcher->stream);
@@ -123,6 +130,7 @@ cudaError_t launcher_queue(const struct launcher *launcher, struct piece *piece)
         finisher_for(reduction),
         reduction->op == OP_SUM && reduction->result == facts->sum,
         launcher->workspace,
+        launcher->exact_rows,
         piece->results,
         piece->partials,
         piece->wides,

@@ -9,6 +9,7 @@
 struct launcher {
     cudaStream_t stream;
     struct workspace *workspace;
+    uint64_t *exact_rows; /* in pinned memory; a piece that has open results writes how many */
     struct plan_rules rules;
     unsigned settle_blocks;
     bool chains_kernels;
@@ -19,6 +20,8 @@ struct launcher {
 /* On the current device. Call launcher_destroy() even if it fails. */
 cudaError_t launcher_create(struct launcher *launcher);
 void launcher_destroy(struct launcher *launcher);
+/* Queues the clearing of what a piece left in the workspace, if only some of its kernels ran. */
+cudaError_t launcher_reset(const struct launcher *launcher);
 
 /*
  * Queues every pass of `piece`, whose pointers are all to device memory, and names its kernel. The view is not strided.

@@ -181,8 +181,10 @@ static __global__ void __launch_bounds__(SETTLE_BLOCK_WARPS *LANES) settle(const
         settle_by_warps(job, sums[threadIdx.x / LANES], candidates);
 
     __syncthreads();
-    if (threadIdx.x == 0 && atomicInc(&job.workspace->settled_blocks, gridDim.x - 1) == gridDim.x - 1)
+    if (threadIdx.x == 0 && atomicInc(&job.workspace->settled_blocks, gridDim.x - 1) == gridDim.x - 1) {
         job.workspace->open_count = 0;
+        *job.exact_rows = job.wides ? 0 : open;
+    }
 }
 
 kernel_fn *settle_kernel(void)

@@ -1,4 +1,5 @@
-/* What the kernels of one piece are handed, and where they are found. All pointers are to device memory. */
+/* What the kernels of one piece are handed, and where they are found. All pointers are to memory that the card can
+ * reach. */
 #ifndef RCS_KERNELS_CUDA_WORK_H
 #define RCS_KERNELS_CUDA_WORK_H
 
@@ -32,6 +33,7 @@ struct work {
     struct finisher finisher;
     bool plain_sum; /* a sum, of its default type */
     struct workspace *workspace;
+    uint64_t *exact_rows;
     unsigned char *results;
     struct partial *partials;
     struct wide *wides;

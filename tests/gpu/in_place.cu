@@ -62,5 +62,5 @@ extern "C" job_outcome __wrap_run_reduction(engine *, enum device, const struct 
     require(launcher_clear_overflow(&launcher));
     require(cudaFree(piece.results));
     require(cudaFree(elements));
-    return {overflow_row == NO_OVERFLOW ? JOB_DONE : JOB_OVERFLOW, overflow_row, DEVICE_GPU, piece.kernel, 0, 0};
+    return {overflow_row == NO_OVERFLOW ? JOB_DONE : JOB_OVERFLOW, overflow_row, DEVICE_GPU, piece.kernel, 0, 0, 0};
 }

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 
 import msgpack
+import numpy as np
 import pytest
 from cli_support import ask
 from support.daemon import eventually
+from support.matrices import inline, results
 from support.rpc import refused, request
 
 MIB = 1 << 20
@@ -42,6 +44,20 @@ def test_requests_are_counted_by_method_error_and_device(used_daemon):
     assert stats["bytes"]["reduced"] == 2 * MIB + 16
     assert stats["queue"]["jobs"] == 0
     assert stats["gpu"] == {"healthy": 0, "cached": 0}
+
+
+@pytest.mark.parametrize("columns", [5, 3 << 20], ids=["one piece", "several pieces"])
+def test_results_that_take_the_exact_pass_are_counted(device, device_client, columns):
+    array = np.zeros((3, columns), np.float64)
+    array[:, 0] = 1
+    # Every lane of the first row meets magnitudes that no pair of doubles can hold together.
+    array[0, :] = np.resize([1e300, 1e150, 1, -1e150, -1e300], columns)
+    array[0, columns // 5 * 5 :] = 0
+    before = device_client.call("stats")["results"]
+    sums = results(device_client.reduce(inline(array), "row", device=device))
+    after = device_client.call("stats")["results"]
+    assert list(sums) == [columns // 5, 1, 1]
+    assert {key: after[key] - before[key] for key in after} == {"all": 3, "exact_pass": 1}
 
 
 def test_every_response_is_in_the_histogram(used_daemon):

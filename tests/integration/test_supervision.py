@@ -188,7 +188,7 @@ def test_the_status_follows_the_daemons_life_and_no_watchdog_is_fed_unasked(mana
         "STATUS=Serving; CPU threads: 2, GPU: none",
         "READY=1",
         "STOPPING=1",
-        "STATUS=Finishing the last requests",
+        "STATUS=Stopping on SIGTERM",
     ]
 
 

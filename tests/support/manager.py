@@ -76,13 +76,13 @@ class Manager:
         for descriptor in descriptors:
             os.close(descriptor)
 
-    def start(self, *arguments, journal=False, **variables):
+    def start(self, *arguments, journal=False, executable="rcsd", **variables):
         """Starts rcsd and waits until it is ready. With `journal`, its log passes for the journal."""
         passed = [*self.store[:1], ("rcsd.socket", self._listener.fileno()), *self.store[1:]]
         names, descriptors = zip(*passed, strict=True)
         variables |= {"LISTEN_FDS": len(passed), "LISTEN_FDNAMES": ":".join(names)}
         command = [sys.executable, "-S", "-c", _LAUNCHER, " ".join(map(str, descriptors))]
-        command += [program("rcsd"), "--device", "cpu", *arguments]
+        command += [program(executable), "--device", "cpu", *arguments]
         starts = self.notices.count("READY=1")
         with (self._folder / "log").open("wb") as log:
             file = os.fstat(log.fileno())
@@ -94,8 +94,12 @@ class Manager:
 
     def stop(self):
         self._process.terminate()
+        assert self.wait() == 0, self.log()
+
+    def wait(self):
+        """Returns the exit status."""
         try:
-            assert self._process.wait(PATIENCE) == 0, self.log()
+            return self._process.wait(PATIENCE)
         finally:
             self.crash()
 

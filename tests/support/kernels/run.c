@@ -47,7 +47,12 @@ struct job_outcome run_reduction(struct engine *engine, enum device device, cons
 {
     if (!engine) {
         uint64_t row = reference_reduce(reduction, results);
-        return (struct job_outcome){row == UINT64_MAX ? JOB_DONE : JOB_OVERFLOW, row, DEVICE_CPU, "reference", 0, 0};
+        return (struct job_outcome){
+            .status = row == UINT64_MAX ? JOB_DONE : JOB_OVERFLOW,
+            .overflow_row = row,
+            .device = DEVICE_CPU,
+            .kernel = "reference",
+        };
     }
     struct job_order order = {.reduction = *reduction, .results = results, .device = device};
     struct job_outcome outcome;
