@@ -1,0 +1,59 @@
+"""What the daemon holds, as the kernel and `stats` tell it, and how much of a rise counts as a leak."""
+
+import statistics
+from pathlib import Path
+
+from support.daemon import program
+from support.rpc import request
+
+MIB = 1 << 20
+TOPICS = ("total", "queue", "pool")
+# A sanitizer keeps freed memory back, and maps its own as it goes. AddressSanitizer reports leaks at the exit instead.
+DISTORTED = ("rss", "mappings")
+
+
+def is_sanitized():
+    contents = Path(program("rcsd")).read_bytes()
+    return b"__asan_init" in contents or b"__tsan_init" in contents
+
+
+def read(daemon, monitor):
+    process = Path(f"/proc/{daemon.process.pid}")
+    # Always the same id, since the request's own bytes are among the memory that it reports.
+    monitor.send(request(1, "stats"))
+    stats = monitor.receive()[2]
+    status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
+    return {
+        "rss": int(status["VmRSS"].split()[0]) << 10,
+        "descriptors": daemon.descriptor_count(),
+        "mappings": len((process / "maps").read_text().splitlines()),
+        "memfds": len(daemon.mapped_memfds()),
+        "threads": int(status["Threads"]),
+        "gpu.cached": stats["gpu"]["cached"],
+    } | {f"{topic}.{key}": value for topic in TOPICS for key, value in stats[topic].items()}
+
+
+def medians(samples):
+    return {name: statistics.median_low(sample[name] for sample in samples) for name in samples[0]}
+
+
+def leftovers(start, now):
+    """What has not come back to exactly where it was before the first client."""
+    exempt = (*DISTORTED, "threads")
+    return {name: (start[name], now[name]) for name in start if name not in exempt and now[name] != start[name]}
+
+
+def _rises(before, after, allowances):
+    judged = [name for name in allowances if name not in DISTORTED or not is_sanitized()]
+    return {name: (before[name], after[name]) for name in judged if after[name] > before[name] + allowances[name]}
+
+
+def rises_at_rest(warm, end):
+    """malloc keeps some of the most that it ever needed, and gives a thread an arena when it first asks."""
+    return _rises(warm, end, {"rss": 16 * MIB, "mappings": 16, "threads": 0})
+
+
+def rises_under_load(early, late, clients):
+    """Medians wander with what happens to be in flight, by an amount that depends on the clients and not on time."""
+    allowances = {"descriptors": 16 + clients, "mappings": 64 + clients, "threads": 0}
+    return _rises(early, late, allowances | dict.fromkeys(("rss", "total.memory"), (128 + clients) * MIB))
