@@ -119,7 +119,7 @@ static void compare_with_msgpack(const struct verdict *verdict, const uint8_t *b
 
 static uint64_t limit_from(uint8_t setting)
 {
-    return setting < 0x80 ? setting + 1 : (uint64_t)1 << (setting - 0x80) / 3;
+    return setting < 0x80 ? setting + 1U : (uint64_t)1 << (setting - 0x80) / 3;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
