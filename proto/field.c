@@ -14,6 +14,9 @@ bool object_bytes(const msgpack_object *object, struct bytes *bytes)
         *bytes = (struct bytes){object->via.bin.ptr, object->via.bin.size};
     else
         return false;
+    /* msgpack-c may give an empty one no address, which not even memcpy() of no bytes allows. */
+    if (!bytes->data)
+        bytes->data = "";
     return true;
 }
 

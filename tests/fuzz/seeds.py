@@ -56,7 +56,7 @@ def conversations():
     yield 3, [attached, reduced("f32", 0), *pieces, reduced("i64", 1), reduced("f32", 1)]
     yield 3, [attached, reduced("f32", 0), "overflow: the sum of column 0", *pieces[1:4], attached, reduced("f32", 1)]
     yield 4, [attached, sums | {"data": None}, None]
-    yield 5, [sums, "busy: later", sums]
+    yield 5, [sums, "busy: later", ""]
     yield 6, [stored, stored | {"meta": b"meta"}, sums | {"generation": 9}, "not_found: m"]
     yield 7, [[stored | {"name": "z", "dtype": "f8"}, stored]]
     yield 8, [{"features": ["a"], "gpu": None, "cpu": {"load": 0.5, "on": True}}, {"n": -1, "m": {}, "k": 2**64 - 1}]
