@@ -97,6 +97,35 @@ START_TEST(reply_gives_its_status_and_only_a_good_one_is_written)
 }
 END_TEST
 
+/* The first rcs_wait() reads the bytes before the cut, which may already settle the matter. */
+static rcs_status sum_with_cut_reply(const struct script *script, size_t cut, int64_t *sum)
+{
+    rcs_request *request = rcs_request_create(), *finished;
+    rcs_request_set_matrix(request, RCS_I8, "abc", 1, 3);
+    ck_assert_int_eq(rcs_submit(client, request, sum, sizeof *sum), RCS_OK);
+    ck_assert_int_eq(write(peer, script->bytes, cut), cut);
+    rcs_status status = rcs_wait(client, 0, &finished);
+    if (status == RCS_PENDING) {
+        peer_say(script->bytes + cut, script->size - cut);
+        status = rcs_wait(client, RCS_FOREVER, &finished);
+    }
+    rcs_request_destroy(request);
+    return status;
+}
+
+START_TEST(reply_may_be_cut_at_any_byte)
+{
+    for (size_t cut = 0; cut <= scripts[_i].size; cut++) {
+        int64_t sum = -1;
+        ck_assert_int_eq(sum_with_cut_reply(&scripts[_i], cut, &sum), scripts[_i].status);
+        assert_says(client, scripts[_i].words);
+        ck_assert_int_eq(sum, scripts[_i].status == RCS_OK ? 42 : -1);
+        pair_close();
+        pair_open();
+    }
+}
+END_TEST
+
 static void *refuse_late(void *context)
 {
     usleep(20 * 1000);
@@ -266,6 +295,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, pair_open, pair_close);
     tcase_add_loop_test(tests, reply_gives_its_status_and_only_a_good_one_is_written, 0,
                         sizeof scripts / sizeof *scripts);
+    tcase_add_loop_test(tests, reply_may_be_cut_at_any_byte, 0, sizeof scripts / sizeof *scripts);
     tcase_add_test(tests, error_is_awaited_after_a_failed_write);
     tcase_add_test(tests, peer_that_hangs_up_raises_no_signal);
     tcase_add_test(tests, signals_interrupt_neither_sending_nor_receiving);
