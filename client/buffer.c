@@ -103,16 +103,19 @@ static rcs_status buffer_begin(rcs_client *client, rcs_buffer **buffer)
     return RCS_OK;
 }
 
-/* Attaches a buffer that got its descriptor with `status`, or destroys it. */
-static rcs_status buffer_complete(rcs_buffer **buffer, rcs_status status)
+static rcs_status buffer_keep_if(rcs_buffer **buffer, rcs_status status)
 {
-    if (status == RCS_OK)
-        status = buffer_send(*buffer);
     if (status != RCS_OK) {
         rcs_buffer_destroy(*buffer);
         *buffer = NULL;
     }
     return status;
+}
+
+/* Attaches a buffer that got its descriptor with `status`, or destroys it. */
+static rcs_status buffer_complete(rcs_buffer **buffer, rcs_status status)
+{
+    return buffer_keep_if(buffer, status == RCS_OK ? buffer_send(*buffer) : status);
 }
 
 rcs_status rcs_buffer_create(rcs_client *client, size_t bytes, rcs_buffer **buffer)
@@ -130,17 +133,21 @@ rcs_status buffer_create_populated(rcs_client *client, size_t bytes, rcs_buffer 
     return status;
 }
 
+/* One that is not writable cannot be mapped either, and does without. */
+static rcs_status map_if_sealed(rcs_buffer *buffer)
+{
+    int seals = fcntl(buffer->fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || buffer_map(buffer) || errno != ENOMEM)
+        return RCS_OK;
+    return failure_from_system(&buffer->client->failure, RCS_NO_RESOURCES, "cannot map the memfd", errno);
+}
+
 rcs_status rcs_buffer_attach(rcs_client *client, int fd, rcs_buffer **buffer)
 {
     rcs_status status = buffer_begin(client, buffer);
     if (status == RCS_OK)
         status = buffer_complete(buffer, copy_descriptor(*buffer, fd, &client->failure));
-    if (status != RCS_OK)
-        return status;
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals >= 0 && (seals & F_SEAL_SHRINK))
-        buffer_map(*buffer);
-    return RCS_OK;
+    return status == RCS_OK ? buffer_keep_if(buffer, map_if_sealed(*buffer)) : status;
 }
 
 /* It never connects, since a buffer ends with its connection, and the client's last failure stays as it is. */

@@ -133,16 +133,19 @@ rcs_status client_ask(rcs_client *client, const char *method, struct call_params
     return status == RCS_OK ? client_finish(client, &exchange) : status;
 }
 
-bool client_lower_limit(rcs_client *client)
+rcs_status client_lower_limit(rcs_client *client)
 {
     struct failure refusal = client->failure;
     uint64_t thought = client->max_request;
     rcs_report *info;
-    if (rcs_info(client, &info) == RCS_OK)
+    rcs_status status = rcs_info(client, &info);
+    if (status == RCS_NO_RESOURCES || status == RCS_BUSY)
+        return status;
+    if (status == RCS_OK)
         client->max_request = rcs_report_get_u64(info, "limits.max_request", thought);
     rcs_report_destroy(info);
     client->failure = refusal;
-    return client->max_request < thought;
+    return client->max_request < thought ? RCS_OK : RCS_TOO_LARGE;
 }
 
 uint64_t client_inline_limit(const rcs_client *client)

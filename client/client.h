@@ -35,8 +35,11 @@ rcs_status client_finish(rcs_client *client, struct exchange *exchange);
 /* A whole round trip, for the short methods. */
 rcs_status client_ask(rcs_client *client, const char *method, struct call_params params, take_fn *take, void *context);
 
-/* After RCS_TOO_LARGE: asks for the request limit. True if it is lower than was thought, so that a retry may help. */
-bool client_lower_limit(rcs_client *client);
+/*
+ * After RCS_TOO_LARGE: asks for the request limit. RCS_OK if it is lower than was thought, so that a retry may help.
+ * Otherwise the refusal stands, unless a shortage on either side left the question open.
+ */
+rcs_status client_lower_limit(rcs_client *client);
 /* The bulk bytes that one message can carry. */
 uint64_t client_inline_limit(const rcs_client *client);
 

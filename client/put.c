@@ -75,9 +75,10 @@ rcs_status rcs_put_request(rcs_client *client, const char *name, const rcs_reque
     if (status != RCS_OK)
         return status;
     status = deposit_route(client, &deposit);
-    bool was_inline = deposit.query.call.matrix.form == CALL_INLINE;
-    return status == RCS_TOO_LARGE && was_inline && client_lower_limit(client) ? deposit_route(client, &deposit)
-                                                                               : status;
+    if (status != RCS_TOO_LARGE || deposit.query.call.matrix.form != CALL_INLINE)
+        return status;
+    status = client_lower_limit(client);
+    return status == RCS_OK ? deposit_route(client, &deposit) : status;
 }
 
 rcs_status rcs_put(rcs_client *client, const char *name, rcs_dtype dtype, const void *matrix, size_t rows,

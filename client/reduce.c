@@ -18,8 +18,11 @@ static rcs_status run_afresh(rcs_client *client, const struct query *query, stru
 static rcs_status run_shaped(rcs_client *client, const struct query *query, struct results *results)
 {
     rcs_status status = route_run(client, query, &results->sink);
-    if (status == RCS_TOO_LARGE && client_lower_limit(client))
-        status = run_afresh(client, query, results);
+    if (status == RCS_TOO_LARGE) {
+        status = client_lower_limit(client);
+        if (status == RCS_OK)
+            status = run_afresh(client, query, results);
+    }
     if (status != RCS_TOO_LARGE || (!results->sink.target.buffer && !client->staging.buffer))
         return status;
     results->sink.target.buffer = NULL;
