@@ -10,12 +10,15 @@ add_library(rcs-daemon STATIC
     connection.c
     descriptors.c
     exchange.c
+    haste.c
+    holes.c
     inbox.c
     inheritance.c
     input.c
     into.c
     keeper.c
     listener.c
+    locality.c
     log.c
     machine.c
     method_attach.c
@@ -31,6 +34,7 @@ add_library(rcs-daemon STATIC
     ration.c
     restore.c
     server.c
+    shortage.c
     snapshot.c
     stats.c
     store.c

@@ -1,5 +1,6 @@
 #include "daemon/log.h"
 #include "daemon/server.h"
+#include "daemon/shortage.h"
 #include "daemon/supervisor.h"
 
 #include <signal.h>
@@ -77,7 +78,7 @@ int main(int argc, char **argv)
     struct inheritance inheritance;
     if (!inheritance_open(&inheritance))
         return EXIT_FAILURE;
-    bool served = daemon_listen(&options, &inheritance);
+    bool served = shortage_forestall() && daemon_listen(&options, &inheritance);
     inheritance_close(&inheritance);
     return served ? EXIT_SUCCESS : EXIT_FAILURE;
 }
