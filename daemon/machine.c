@@ -1,5 +1,6 @@
 #include "daemon/machine.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,18 +9,27 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { USUAL_MAX_MAP_COUNT = 65530 };
+enum { USUAL_MAX_MAP_COUNT = 65530, MEMBERSHIP_SIZE = 16 * PATH_MAX };
+
+/* Not by stdio: short of memory, that reads a byte at a time, and a file of /proc/sys then ends after the first. */
+static void text_read(const char *path, char *text, size_t size)
+{
+    size_t length = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    for (ssize_t more; file >= 0 && (more = read(file, text + length, size - 1 - length)) > 0;)
+        length += (size_t)more;
+    text[length] = '\0';
+    if (file >= 0)
+        close(file);
+}
 
 /* A file that is missing, or says "max", sets no limit. */
 static uint64_t limit_read(const char *path)
 {
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return UINT64_MAX;
-    char *end = text;
-    uint64_t limit = fgets(text, sizeof text, file) ? strtoull(text, &end, 10) : 0;
-    fclose(file);
+    char text[32];
+    char *end;
+    text_read(path, text, sizeof text);
+    uint64_t limit = strtoull(text, &end, 10);
     return end > text ? limit : UINT64_MAX;
 }
 
@@ -40,7 +50,6 @@ static uint64_t limit_of_ancestry(const char *root, const char *hierarchy, char 
 
 static uint64_t limit_of_line(char *line, const char *root)
 {
-    line[strcspn(line, "\n")] = '\0';
     char *controllers = strchr(line, ':');
     if (controllers && strncmp(controllers, "::", 2) == 0)
         return limit_of_ancestry(root, "", controllers + 2, "memory.max");
@@ -52,15 +61,12 @@ static uint64_t limit_of_line(char *line, const char *root)
 uint64_t machine_cgroup_limit(const char *membership, const char *root)
 {
     uint64_t lowest = UINT64_MAX;
-    FILE *file = fopen(membership, "re");
-    if (!file)
-        return lowest;
-    char line[PATH_MAX];
-    while (fgets(line, sizeof line, file)) {
+    char text[MEMBERSHIP_SIZE];
+    text_read(membership, text, sizeof text);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         uint64_t limit = limit_of_line(line, root);
         lowest = MIN(lowest, limit);
     }
-    fclose(file);
     return lowest;
 }
 
