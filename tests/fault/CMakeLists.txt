@@ -11,3 +11,11 @@ if(RCS_HAVE_CUDA)
     list(TRANSFORM wrappers REPLACE "^FAULTY\\(([A-Za-z]+),.*" "LINKER:--wrap=\\1")
     target_link_options(rcsd-faulty-cuda PRIVATE ${wrappers})
 endif()
+
+# A sanitizer allocates before it is ready for instrumented code.
+add_library(rcs-test-allocation OBJECT allocation.c)
+target_compile_options(rcs-test-allocation PRIVATE -fno-sanitize=all -fno-builtin)
+rcs_check_test(client-allocation SOURCES test_allocation_client.c LIBRARIES rcs-test-allocation rcs-test-live)
+add_executable(rcsd-failing-allocations ${PROJECT_SOURCE_DIR}/daemon/main.c allocation_pool.c)
+target_link_libraries(rcsd-failing-allocations PRIVATE rcs-test-allocation rcs-daemon)
+target_link_options(rcsd-failing-allocations PRIVATE LINKER:--wrap=pool_take)
