@@ -1,6 +1,7 @@
 #include "daemon/buffer.h"
 
 #include "daemon/block.h"
+#include "daemon/locality.h"
 #include "daemon/service.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct buffer *buffer_create(struct service *service, struct quota *quota, int f
     if (!buffer)
         return NULL;
     *buffer = (struct buffer){.file = file, .service = service, .quota = quota_retain(quota), .references = 1};
+    buffer->may_stall = file >= 0 && !file_is_memory(file);
     quota_take(quota, RESOURCE_DESCRIPTORS);
     return buffer;
 }
@@ -61,7 +63,15 @@ void buffer_release(struct buffer *buffer)
     if (!buffer || --buffer->references > 0)
         return;
     buffer_charge(buffer, 0);
-    buffer->disposal = (struct chore){.run = buffer_dispose, .finish = buffer_free, .context = buffer, .is_long = true};
+    holes_clear(&buffer->holes);
+    buffer->disposal = (struct chore){
+        .run = buffer_dispose,
+        .finish = buffer_free,
+        .context = buffer,
+        .crew = buffer->may_stall ? &buffer->quota->closers : NULL,
+        .kind = CHORE_LONG,
+        .owner = buffer->quota->uid,
+    };
     chores_submit(&buffer->service->chores, &buffer->disposal);
 }
 
@@ -88,6 +98,8 @@ bool buffer_inspect(struct buffer *buffer, struct error *error)
         return error_set(error, ERROR_BAD_REQUEST,
                          "the descriptor is not open for reading; expected O_RDONLY or O_RDWR");
     buffer->size = (uint64_t)status.st_size;
+    buffer->may_stall = buffer->may_stall && !file_is_local(buffer->file);
+    buffer->is_sparse = holes_exist(&status);
     buffer->device = status.st_dev;
     buffer->inode = status.st_ino;
     buffer->is_mappable = seals & F_SEAL_SHRINK;
@@ -111,6 +123,11 @@ bool buffer_charge(struct buffer *buffer, uint64_t bytes)
     return true;
 }
 
+bool buffer_mind_holes(struct buffer *buffer)
+{
+    return !buffer->is_sparse || holes_init(&buffer->holes, buffer->quota, buffer->size);
+}
+
 bool buffer_map(struct buffer *buffer)
 {
     int protection = PROT_READ | (buffer->is_writable ? PROT_WRITE : 0);
@@ -131,10 +148,13 @@ void buffer_populate(struct buffer *buffer)
         madvise(buffer->data + offset, MIN(SLICE_SIZE, buffer->size - offset), MADV_POPULATE_READ);
 }
 
-struct source buffer_locate(const struct buffer *buffer, uint64_t offset, struct view *view)
+struct source buffer_locate(struct buffer *buffer, uint64_t offset, struct view *view)
 {
-    view->data = buffer->data ? buffer->data + offset : NULL;
-    return buffer->data ? (struct source){0} : (struct source){true, buffer->file, offset};
+    bool is_in_place = buffer->data && holes_spare(&buffer->holes, buffer->file, buffer->data, offset, view_span(view));
+    view->data = is_in_place ? buffer->data + offset : NULL;
+    if (is_in_place)
+        return (struct source){0};
+    return (struct source){.is_file = true, .file = buffer->file, .offset = offset, .may_stall = buffer->may_stall};
 }
 
 bool buffer_is_same_file(const struct buffer *buffer, const struct buffer *other)
@@ -147,7 +167,10 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-/* Punching a hole takes pages out of the file, though the GPU has them pinned. It also moves the file's ctime. */
+/*
+ * Pinning would fill a file's holes. Punching one takes pages out of the file, though the GPU has them pinned. It also
+ * moves the file's ctime.
+ */
 uint64_t buffer_version(const struct buffer *buffer)
 {
     struct timespec now;
@@ -155,7 +178,8 @@ uint64_t buffer_version(const struct buffer *buffer)
     if (!buffer->resident || buffer->never_changes)
         return 0;
     clock_gettime(CLOCK_REALTIME, &now);
-    if (fstat(buffer->file, &status) != 0 || nanoseconds(now) - nanoseconds(status.st_ctim) < SETTLED_AFTER_NS)
+    if (fstat(buffer->file, &status) != 0 || holes_exist(&status)
+        || nanoseconds(now) - nanoseconds(status.st_ctim) < SETTLED_AFTER_NS)
         return 0;
     return (uint64_t)nanoseconds(status.st_ctim);
 }

@@ -8,7 +8,7 @@
 #define RCS_DAEMON_BUFFER_H
 
 #include "daemon/chores.h"
-#include "daemon/quota.h"
+#include "daemon/holes.h"
 #include "kernels/source.h"
 
 struct service;
@@ -16,6 +16,7 @@ struct service;
 struct buffer {
     int file; /* or -1 until its maker sets it */
     uint64_t size;
+    bool may_stall; /* any call on the file, so only its user's crews may make one */
     bool is_mappable;
     bool is_writable;    /* through the mapping */
     bool never_changes;  /* it holds a stored matrix */
@@ -23,6 +24,8 @@ struct buffer {
     struct resident *resident;
 
     /* The rest is the buffer's own. */
+    bool is_sparse; /* when it was inspected */
+    struct holes holes;
     dev_t device;
     ino_t inode;
     struct service *service;
@@ -44,18 +47,20 @@ void buffer_release(struct buffer *buffer);
 /* Finds out what the file is and how large, and refuses one that cannot hold a matrix. It blocks. */
 bool buffer_inspect(struct buffer *buffer, struct error *error);
 
-/* What it costs to map `size` bytes. Holes count, since reading one fills it. */
+/* What it costs to map `size` bytes. Holes count, since they may be filled at any time. */
 uint64_t buffer_footprint(uint64_t size);
 /* Replaces the buffer's charge. Only a rise can fail. */
 bool buffer_charge(struct buffer *buffer, uint64_t bytes);
 
+/* Prepares to keep clear of a client's holes, before the buffer is mapped. False if memory is short. */
+bool buffer_mind_holes(struct buffer *buffer);
 /* Maps a mappable buffer whose footprint has been charged. It blocks, and sets errno if it fails. */
 bool buffer_map(struct buffer *buffer);
 /* Enters a mapped buffer's pages in the page tables, which spares its readers the faults. It blocks. */
 void buffer_populate(struct buffer *buffer);
 
-/* Points `view` at the elements from `offset` on, and returns their source. */
-struct source buffer_locate(const struct buffer *buffer, uint64_t offset, struct view *view);
+/* Points `view` at the elements from `offset` on, and returns their source: the file, if they may lie in holes. */
+struct source buffer_locate(struct buffer *buffer, uint64_t offset, struct view *view);
 bool buffer_is_same_file(const struct buffer *buffer, const struct buffer *other);
 /* The `resident_version` for a job that starts now. */
 uint64_t buffer_version(const struct buffer *buffer);

@@ -1,6 +1,7 @@
 #include "daemon/connection.h"
 
 #include "daemon/exchange.h"
+#include "daemon/haste.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -17,8 +18,9 @@ enum connection_state {
     STATE_OPEN,
     STATE_FINISHING, /* nothing more is read; what was read is answered */
     STATE_DRAINING,  /* the same, since the daemon is stopping */
-    STATE_LINGERING, /* all of that is answered, and the client has DRAIN_TIMEOUT_MS to take it */
+    STATE_LINGERING, /* only the client or its files keep it waiting, and have DRAIN_TIMEOUT_MS */
     STATE_CLOSED,    /* only libuv's handles and abandoned exchanges are left */
+    STATE_UNLISTED,  /* only exchanges that await their files are left, and a stop does not wait for those */
 };
 
 struct connection {
@@ -38,17 +40,32 @@ struct connection {
 static void on_ready(uv_poll_t *poll, int status, int events);
 static void on_timeout(uv_timer_t *timer);
 
-static void connection_free_if_unused(struct connection *connection)
+/* Whether any request is waiting for the daemon, rather than for a file of the client's. */
+static bool caller_has_work(const struct caller *caller)
 {
-    if (connection->open_handles > 0 || connection->caller.in_flight > 0)
-        return;
+    return caller->in_flight > caller->awaiting_files;
+}
+
+static void connection_unlist(struct connection *connection)
+{
     struct connections *connections = connection->connections;
-    struct quota *quota = connection->caller.quota;
+    connection->state = STATE_UNLISTED;
     LIST_REMOVE(connection, link);
-    record_release(connection);
-    quota_close(quota);
     if (LIST_EMPTY(&connections->list))
         connections->emptied(connections->context);
+}
+
+static void connection_free_if_unused(struct connection *connection)
+{
+    if (connection->open_handles > 0 || caller_has_work(&connection->caller))
+        return;
+    if (connection->state != STATE_UNLISTED)
+        connection_unlist(connection);
+    if (connection->caller.in_flight > 0)
+        return;
+    struct quota *quota = connection->caller.quota;
+    record_release(connection);
+    quota_close(quota);
 }
 
 static void on_handle_closed(uv_handle_t *handle)
@@ -63,7 +80,7 @@ static void connection_close(struct connection *connection)
     connection->state = STATE_CLOSED;
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     uv_close((uv_handle_t *)&connection->timer, on_handle_closed);
-    close(connection->fd);
+    descriptors_close_socket(&connection->caller.descriptors, connection->fd);
     quota_give_back(connection->caller.quota, connection->place);
     inbox_clear(&connection->inbox);
     caller_abandon(&connection->caller);
@@ -75,6 +92,18 @@ static void connection_stop_reading(struct connection *connection, enum connecti
     shutdown(connection->fd, SHUT_RD);
     if (connection->state < state)
         connection->state = state;
+}
+
+static ssize_t socket_receive(int fd, struct msghdr *message)
+{
+    if (message->msg_controllen > 0)
+        return recvmsg(fd, message, MSG_CMSG_CLOEXEC);
+    haste_begin();
+    ssize_t size = recvmsg(fd, message, 0);
+    int problem = errno;
+    haste_end();
+    errno = problem;
+    return size;
 }
 
 static bool connection_read(struct connection *connection)
@@ -90,7 +119,7 @@ static bool connection_read(struct connection *connection)
         .msg_control = &control,
         .msg_controllen = descriptors_control_size(&connection->caller.descriptors),
     };
-    ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
+    ssize_t size = socket_receive(connection->fd, &message);
     if (size < 0 && errno != EAGAIN && errno != EINTR)
         return false;
     size_t received = size > 0 ? (size_t)size : 0;
@@ -123,10 +152,12 @@ static bool caller_may_start(const struct caller *caller)
         || (caller->in_flight < SERVICE_MAX_IN_FLIGHT && quota_allows(caller->quota, RESOURCE_REQUESTS));
 }
 
+/* A stopping daemon finishes what it has read, whether or not the client takes the responses. */
 static bool connection_has_room(const struct connection *connection)
 {
     const struct caller *caller = &connection->caller;
-    return caller_may_start(caller) && !caller->is_decoding && !outbox_is_full(&caller->outbox);
+    return caller_may_start(caller) && !caller->is_decoding
+        && (connection->state >= STATE_DRAINING || !outbox_is_full(&caller->outbox));
 }
 
 /* Keeping a stray descriptor would give the next `attach` a file that was not meant for it. */
@@ -206,7 +237,7 @@ static void connection_set_timer(struct connection *connection)
         || ((connection->events & UV_READABLE) && inbox_is_midway(&connection->inbox));
     if (connection->state == STATE_LINGERING)
         return;
-    if (connection->state == STATE_DRAINING && connection->caller.in_flight == 0) {
+    if (connection->state == STATE_DRAINING && !caller_has_work(&connection->caller)) {
         connection->state = STATE_LINGERING;
         uv_timer_start(timer, on_timeout, DRAIN_TIMEOUT_MS, 0);
     } else if (awaits_client) {
@@ -255,7 +286,9 @@ static void on_timeout(uv_timer_t *timer)
 static void on_wake(void *context)
 {
     struct connection *connection = context;
-    if (connection->state == STATE_CLOSED)
+    if (connection->state == STATE_LINGERING)
+        connection->state = STATE_DRAINING; /* a file has answered */
+    if (connection->state >= STATE_CLOSED)
         connection_free_if_unused(connection);
     else
         connection_advance(connection);
@@ -279,6 +312,8 @@ static bool connection_init(struct connection *connection, struct connections *c
     quota_take(quota, connection->place);
     uv_timer_init(service->loop, &connection->timer);
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE}, sizeof(int));
+    /* Otherwise a read would discard an out-of-band byte, and close the descriptors that came with it. */
+    setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
     inbox_init(&connection->inbox, quota, (struct frame_limits){service->options->max_request, SERVICE_MAX_ELEMENTS});
     outbox_init(&connection->caller.outbox, quota);
     LIST_INSERT_HEAD(&connections->list, connection, link);
@@ -302,9 +337,12 @@ void connection_open(struct connections *connections, int fd)
     }
     if (connection)
         record_release(connection);
-    if (quota)
-        quota_close(quota);
-    close(fd);
+    if (!quota) {
+        haste_close(fd);
+        return;
+    }
+    descriptors_close_socket(&(struct descriptors){.chores = &connections->service->chores, .quota = quota}, fd);
+    quota_close(quota);
 }
 
 void connections_drain(struct connections *connections)

@@ -9,8 +9,8 @@
 
 struct connections {
     struct service *service;
-    LIST_HEAD(, connection) list;
-    void (*emptied)(void *context); /* called when the last connection has been freed */
+    LIST_HEAD(, connection) list;   /* without closed ones that only await their files */
+    void (*emptied)(void *context); /* called when the last connection has left the list */
     void *context;
 };
 

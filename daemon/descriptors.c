@@ -1,8 +1,14 @@
 #include "daemon/descriptors.h"
 
+#include "daemon/haste.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+/* While fewer of a user's files wait to be closed, one past the ration is still taken, to be closed off the loop. */
+enum { MOST_CLOSINGS = 16 };
 
 struct closing {
     struct chore chore;
@@ -30,16 +36,39 @@ void descriptors_close(struct descriptors *descriptors, int descriptor)
         return;
     struct closing *closing = malloc(sizeof *closing);
     if (!closing) {
-        close(descriptor);
+        haste_close(descriptor);
         quota_give_back(descriptors->quota, RESOURCE_DESCRIPTORS);
         return;
     }
     *closing = (struct closing){
-        .chore = {.run = closing_run, .finish = closing_finish, .context = closing, .is_long = true},
+        .chore = {.run = closing_run,
+                  .finish = closing_finish,
+                  .context = closing,
+                  .crew = &descriptors->quota->closers},
         .quota = quota_retain(descriptors->quota),
         .descriptor = descriptor,
     };
     chores_submit(descriptors->chores, &closing->chore);
+}
+
+static bool can_take_more(const struct quota *quota)
+{
+    return quota_allows(quota, RESOURCE_DESCRIPTORS) || quota->closers.unfinished < MOST_CLOSINGS;
+}
+
+/* After the shutdown nothing more can arrive, and descriptors come only with bytes. */
+void descriptors_close_socket(struct descriptors *descriptors, int socket)
+{
+    int unread;
+    shutdown(socket, SHUT_RDWR);
+    if (ioctl(socket, FIONREAD, &unread) == 0 && unread == 0) {
+        close(socket);
+    } else if (can_take_more(descriptors->quota)) {
+        quota_take(descriptors->quota, RESOURCE_DESCRIPTORS);
+        descriptors_close(descriptors, socket);
+    } else {
+        haste_close(socket);
+    }
 }
 
 static bool descriptors_add(struct descriptors *descriptors, int descriptor, uint64_t position)
@@ -52,9 +81,18 @@ static bool descriptors_add(struct descriptors *descriptors, int descriptor, uin
     return true;
 }
 
+static bool descriptors_admit(struct descriptors *descriptors, int descriptor, uint64_t position)
+{
+    bool is_allowed = quota_allows(descriptors->quota, RESOURCE_DESCRIPTORS);
+    quota_take(descriptors->quota, RESOURCE_DESCRIPTORS);
+    if (!is_allowed)
+        descriptors_close(descriptors, descriptor);
+    return descriptors_add(descriptors, is_allowed ? descriptor : DESCRIPTOR_DENIED, position);
+}
+
 size_t descriptors_control_size(const struct descriptors *descriptors)
 {
-    return quota_allows(descriptors->quota, RESOURCE_DESCRIPTORS) ? sizeof(union descriptors_control) : 0;
+    return can_take_more(descriptors->quota) ? sizeof(union descriptors_control) : 0;
 }
 
 bool descriptors_receive(struct descriptors *descriptors, struct msghdr *message, uint64_t position)
@@ -68,8 +106,7 @@ bool descriptors_receive(struct descriptors *descriptors, struct msghdr *message
         for (size_t offset = 0; CMSG_LEN(offset) < header->cmsg_len; offset += sizeof(int)) {
             int descriptor;
             memcpy(&descriptor, CMSG_DATA(header) + offset, sizeof descriptor);
-            quota_take(descriptors->quota, RESOURCE_DESCRIPTORS);
-            kept_all &= descriptors_add(descriptors, descriptor, position);
+            kept_all &= descriptors_admit(descriptors, descriptor, position);
         }
     }
     return kept_all;

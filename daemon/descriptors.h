@@ -14,7 +14,8 @@
 
 enum {
     DESCRIPTORS_MOST = 8,
-    DESCRIPTOR_DENIED = -2, /* stands for one that came while the user had no room */
+    DESCRIPTORS_TO_A_MESSAGE = 253, /* the kernel's SCM_MAX_FD */
+    DESCRIPTOR_DENIED = -2,         /* stands for one that came while the user had no room */
 };
 
 struct descriptors {
@@ -27,13 +28,13 @@ struct descriptors {
     } queue[DESCRIPTORS_MOST]; /* oldest first */
 };
 
-/* Room for the control messages of one read. */
+/* Room for the control messages of any read. What did not fit would be closed by the reading thread. */
 union descriptors_control {
     struct cmsghdr header;
-    char bytes[CMSG_SPACE(DESCRIPTORS_MOST * sizeof(int))];
+    char bytes[CMSG_SPACE(DESCRIPTORS_TO_A_MESSAGE * sizeof(int))];
 };
 
-/* How much of that to offer to the next read. With none, the kernel discards what comes. */
+/* How much of that to offer to the next read. With none, the kernel discards what comes, so read in haste. */
 size_t descriptors_control_size(const struct descriptors *descriptors);
 /* Takes over the descriptors of a message that ended at `position`. False if some were lost for want of room. */
 bool descriptors_receive(struct descriptors *descriptors, struct msghdr *message, uint64_t position);
@@ -42,6 +43,8 @@ bool descriptors_receive(struct descriptors *descriptors, struct msghdr *message
 int descriptors_take(struct descriptors *descriptors);
 /* Closes what that returned, off the loop, since closing can take long. */
 void descriptors_close(struct descriptors *descriptors, int descriptor);
+/* Closes a connection of the user's, and with it any descriptors that are still in the socket. */
+void descriptors_close_socket(struct descriptors *descriptors, int socket);
 
 /* Whether any came with the bytes up to `position`. */
 bool descriptors_came_by(const struct descriptors *descriptors, uint64_t position);

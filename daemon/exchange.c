@@ -109,9 +109,49 @@ void exchange_work(struct exchange *exchange, enum effort effort, exchange_step 
         .run = exchange_labour,
         .finish = exchange_resume,
         .context = exchange,
-        .is_long = effort == EFFORT_LONG,
+        .kind = effort == EFFORT_LONG ? CHORE_LONG : CHORE_SHORT,
+        .owner = exchange->caller->quota->uid,
     };
     chores_submit(&exchange->caller->service->chores, &exchange->chore);
+}
+
+static void risk_finish(void *context)
+{
+    struct exchange *exchange = context;
+    exchange->caller->awaiting_files--;
+    exchange_resume(exchange);
+}
+
+void exchange_risk(struct exchange *exchange, struct crew *crew, exchange_step *work, exchange_step *next)
+{
+    exchange->work = work;
+    exchange->next = next;
+    exchange->chore = (struct chore){.run = exchange_labour, .finish = risk_finish, .context = exchange, .crew = crew};
+    exchange->caller->awaiting_files++;
+    chores_submit(&exchange->caller->service->chores, &exchange->chore);
+}
+
+static void job_feed(struct exchange *exchange)
+{
+    engine_feed(exchange->hungry_job);
+}
+
+static void job_review(struct exchange *exchange);
+
+static void job_resume(struct exchange *exchange)
+{
+    exchange->next = job_review;
+    exchange->job = exchange->hungry_job;
+    exchange->caller->service->stats.jobs++;
+    engine_resume(exchange->caller->service->engine, exchange->job);
+}
+
+static void job_review(struct exchange *exchange)
+{
+    if (exchange->outcome.status == JOB_HUNGRY)
+        exchange_risk(exchange, &exchange->caller->quota->readers, job_feed, job_resume);
+    else
+        exchange->after_job(exchange);
 }
 
 static void job_finish(void *context, const struct job_outcome *outcome)
@@ -134,19 +174,20 @@ void exchange_reduce(struct exchange *exchange, struct job_order *order, exchang
     order->owner = exchange->caller->quota->uid;
     order->done = job_finish;
     order->context = exchange;
-    order->resident = buffer ? buffer->resident : NULL;
+    order->resident = buffer && !order->source.is_file ? buffer->resident : NULL;
     if (is_at_hand(buffer, &order->reduction.view) && engine_run_if_tiny(engine, order, &exchange->outcome)) {
         next(exchange);
         return;
     }
     order->resident_version = buffer ? buffer_version(buffer) : 0;
-    exchange->next = next;
+    exchange->next = job_review;
+    exchange->after_job = next;
     if (!exchange_hold(exchange, &exchange->job_memory, engine_job_size(engine, order))) {
         exchange_fail(exchange);
         return;
     }
     exchange->caller->service->stats.jobs++;
-    exchange->job = engine_submit(engine, order, exchange->job_memory.data);
+    exchange->job = exchange->hungry_job = engine_submit(engine, order, exchange->job_memory.data);
     if (engine_leaves_cores_idle(engine, exchange->job))
         completions_expect_soon(&exchange->caller->service->completions);
 }
@@ -234,7 +275,9 @@ void caller_abandon(struct caller *caller)
     outbox_clear(&caller->outbox);
     descriptors_drop(&caller->descriptors, UINT64_MAX);
     attachments_clear(&caller->attachments);
-    for (struct exchange *exchange = LIST_FIRST(&caller->exchanges); exchange; exchange = LIST_NEXT(exchange, link))
+    for (struct exchange *exchange = LIST_FIRST(&caller->exchanges); exchange; exchange = LIST_NEXT(exchange, link)) {
+        chore_cancel(&exchange->chore);
         if (exchange->job)
             engine_cancel(caller->service->engine, exchange->job);
+    }
 }

@@ -1,7 +1,7 @@
 /*
  * One request, from its frame to its response, and the memory that it holds on the way. An exchange is a chain of steps
  * on the loop thread. Each step ends by calling exactly one of exchange_respond(), exchange_fail(), exchange_work(),
- * exchange_reduce() and exchange_suspend(), after which it must not touch the exchange.
+ * exchange_risk(), exchange_reduce() and exchange_suspend(), after which it must not touch the exchange.
  */
 #ifndef RCS_DAEMON_EXCHANGE_H
 #define RCS_DAEMON_EXCHANGE_H
@@ -23,7 +23,8 @@ struct caller {
     struct attachments attachments;
     LIST_HEAD(, exchange) exchanges;
     unsigned in_flight;
-    bool is_decoding; /* later requests wait, so that all are dispatched in the order of their arrival */
+    unsigned awaiting_files; /* those of them that are with a crew, and may never come back */
+    bool is_decoding;        /* later requests wait, so that all are dispatched in the order of their arrival */
     bool is_gone;
 
     /* Called when an exchange has moved on, but not from within exchange_start(). It may free the caller. */
@@ -64,7 +65,9 @@ struct exchange {
     exchange_step *next;
     struct chore chore;
     struct block job_memory;
-    struct job *job;
+    struct job *job; /* while the engine has it */
+    struct job *hungry_job;
+    exchange_step *after_job;
     struct completion completion;
 };
 
@@ -86,6 +89,8 @@ enum effort effort_of(uint64_t elements);
 
 /* Runs `work`, off the loop unless it is slight, and then the step `next`. */
 void exchange_work(struct exchange *exchange, enum effort effort, exchange_step *work, exchange_step *next);
+/* The same for `work` that may stall on the user's file. */
+void exchange_risk(struct exchange *exchange, struct crew *crew, exchange_step *work, exchange_step *next);
 /* Completes `order`, which reads `input`, has the engine run it, and then runs the step `next` with `outcome` set. */
 void exchange_reduce(struct exchange *exchange, struct job_order *order, exchange_step *next);
 /* Waits for something else, which calls exchange_resume() from a later turn of the loop to run the step `next`. */

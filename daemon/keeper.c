@@ -54,10 +54,15 @@ bool keeper_is_active(const struct keeper *keeper)
     return keeper->capacity > 0;
 }
 
+size_t keeper_most_names(const struct keeper *keeper)
+{
+    return keeper->capacity - howmany(keeper->capacity, PLACES_TO_A_SPARE);
+}
+
 /* systemd closes a descriptor that it has no room for, and says nothing. */
 bool keeper_admits(const struct keeper *keeper, bool is_replacement, struct error *error)
 {
-    size_t most = keeper->capacity - (is_replacement ? 0 : howmany(keeper->capacity, PLACES_TO_A_SPARE));
+    size_t most = is_replacement ? keeper->capacity : keeper_most_names(keeper);
     return !keeper_is_active(keeper) || keeper->held < most
         || error_set(error, ERROR_BUSY,
                      "name needs a place in systemd's descriptor store, and all %zu are taken; drop a matrix first",
@@ -119,7 +124,7 @@ static void keeper_advance(struct keeper *keeper)
     if (!STAILQ_EMPTY(&keeper->batch) || STAILQ_EMPTY(&keeper->waiting))
         return;
     STAILQ_CONCAT(&keeper->batch, &keeper->waiting);
-    keeper->chore = (struct chore){.run = batch_send, .finish = batch_finish, .context = keeper, .is_long = true};
+    keeper->chore = (struct chore){.run = batch_send, .finish = batch_finish, .context = keeper, .kind = CHORE_LONG};
     chores_submit(keeper->chores, &keeper->chore);
 }
 

@@ -44,6 +44,8 @@ bool keeper_owns_name(const char *name);
 void keeper_init(struct keeper *keeper, struct chores *chores);
 bool keeper_is_active(const struct keeper *keeper);
 
+/* How many names all users may have, if it is active. */
+size_t keeper_most_names(const struct keeper *keeper);
 /* Whether there is room for another file. If not, it sets a `busy` error. The last places are for replacements. */
 bool keeper_admits(const struct keeper *keeper, bool is_replacement, struct error *error);
 /* Calls `done` later, when the manager has dealt with the order. The keeper must be active. */

@@ -1,17 +1,21 @@
 #include "daemon/listener.h"
 
+#include "daemon/haste.h"
 #include "daemon/keeper.h"
 #include "daemon/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define SYSTEM_FOLDER "/run/rcs"
+#define LOCK_SUFFIX ".rcsd-lock"
 
 static int socket_create(void)
 {
@@ -87,6 +91,50 @@ static bool listener_bind(struct listener *listener)
     return false;
 }
 
+static bool path_leads_to(const char *path, const struct stat *file)
+{
+    struct stat found;
+    return lstat(path, &found) == 0 && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+/* Its holder removes the file, so a lock counts only if the path still leads to it. -1, with errno set, on failure. */
+static int lock_acquire(const char *path)
+{
+    for (;;) {
+        struct stat file;
+        int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+        if (lock < 0)
+            return -1;
+        int problem = flock(lock, LOCK_EX | LOCK_NB) == 0 && fstat(lock, &file) == 0 ? 0 : errno;
+        if (problem == 0 && path_leads_to(path, &file))
+            return lock;
+        close(lock);
+        errno = problem;
+        if (problem != 0)
+            return -1;
+    }
+}
+
+/* From its probe until it listens, a daemon must be alone: a socket that is only bound looks like a dead one. */
+static bool listener_claim(struct listener *listener)
+{
+    const char *path = listener->address.sun_path;
+    char lock_path[sizeof listener->address.sun_path + sizeof LOCK_SUFFIX];
+    snprintf(lock_path, sizeof lock_path, "%s" LOCK_SUFFIX, path);
+    int lock = lock_acquire(lock_path);
+    if (lock < 0 && errno == EWOULDBLOCK)
+        return log_error("another daemon is starting on %s", path);
+    if (lock < 0) {
+        int problem = errno;
+        return address_probe(&listener->address) == 0 ? log_error("another daemon is already listening on %s", path)
+                                                      : log_error("cannot listen on %s: %s", path, strerror(problem));
+    }
+    bool is_claimed = address_vacate(&listener->address) && listener_bind(listener);
+    unlink(lock_path);
+    close(lock);
+    return is_claimed;
+}
+
 static bool listener_inherit(struct listener *listener, int count)
 {
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
@@ -113,17 +161,15 @@ bool listener_open(struct listener *listener, const char *path, const struct inh
     *listener = (struct listener){.fd = -1};
     if (is_socket_activated(inheritance))
         return listener_inherit(listener, inheritance->count);
-    return address_choose(&listener->address, path) && address_vacate(&listener->address) && listener_bind(listener);
+    return address_choose(&listener->address, path) && listener_claim(listener);
 }
 
 void listener_close(struct listener *listener)
 {
-    struct stat file;
-    if (listener->owns_file && lstat(listener->address.sun_path, &file) == 0 && file.st_dev == listener->file.st_dev
-        && file.st_ino == listener->file.st_ino)
+    if (listener->owns_file && path_leads_to(listener->address.sun_path, &listener->file))
         unlink(listener->address.sun_path);
     if (listener->fd >= 0)
-        close(listener->fd);
+        haste_close(listener->fd); /* connections in its backlog may have brought descriptors */
     listener->fd = -1;
     listener->owns_file = false;
 }

@@ -29,7 +29,8 @@ static bool mapping_reserve(struct buffer *buffer)
 {
     uint64_t room = quota_room(buffer->quota);
     uint64_t footprint = buffer_footprint(buffer->size);
-    return buffer->is_mappable && buffer->size > 0 && footprint <= room - room / 8 && buffer_charge(buffer, footprint);
+    return buffer->is_mappable && buffer->size > 0 && footprint <= room - room / 8 && buffer_mind_holes(buffer)
+        && buffer_charge(buffer, footprint);
 }
 
 static void attach_inspected(struct exchange *exchange)
@@ -65,10 +66,12 @@ static bool attach_adopt(struct exchange *exchange)
 
 void method_attach(struct exchange *exchange)
 {
-    if (attach_adopt(exchange))
-        exchange_work(exchange, EFFORT_SHORT, attach_inspect, attach_inspected);
-    else
+    if (!attach_adopt(exchange))
         exchange_fail(exchange);
+    else if (exchange->output->may_stall)
+        exchange_risk(exchange, &exchange->caller->quota->inspectors, attach_inspect, attach_inspected);
+    else
+        exchange_work(exchange, EFFORT_SHORT, attach_inspect, attach_inspected);
 }
 
 void method_detach(struct exchange *exchange)

@@ -19,7 +19,8 @@ void method_info(struct exchange *exchange)
         {"max_descriptors", rations[RESOURCE_DESCRIPTORS].total},
         {"max_user_descriptors", rations[RESOURCE_DESCRIPTORS].user},
         {"max_buffers", ATTACHMENTS_MOST},
-        {"max_names", STORE_MAX_NAMES},
+        {"max_total_names", service->max_total_names},
+        {"max_names", service->max_names},
         {"max_meta", STORING_MAX_META},
         {"stall_timeout_ms", service->options->stall_timeout_ms},
     };

@@ -63,7 +63,8 @@ static bool put_enter(struct exchange *exchange, uint64_t *outdated)
 {
     struct store *store = &exchange->caller->service->store;
     struct stored stored = {exchange->snapshot, exchange->output};
-    return store_admits(store, stored.snapshot.uid, stored.snapshot.name, &exchange->error)
+    return store_admits(store, stored.snapshot.uid, stored.snapshot.name, exchange->caller->service->max_names,
+                        &exchange->error)
         && store_add(store, &stored, outdated, &exchange->error);
 }
 
@@ -93,8 +94,8 @@ static bool put_has_place(struct exchange *exchange, struct bytes name)
 {
     const struct service *service = exchange->caller->service;
     uid_t uid = exchange->caller->quota->uid;
-    return store_admits(&service->store, uid, name, &exchange->error)
-        && keeper_admits(&service->keeper, store_has(&service->store, uid, name), &exchange->error);
+    return keeper_admits(&service->keeper, store_has(&service->store, uid, name), &exchange->error)
+        && store_admits(&service->store, uid, name, service->max_names, &exchange->error);
 }
 
 /* Nobody sees the new matrix, and the old one is not let go, until systemd holds the new one. */
@@ -128,10 +129,12 @@ static void put_continue(struct exchange *exchange)
 {
     if (!exchange->is_valid)
         exchange_fail(exchange);
-    else if (!exchange->output->data)
-        exchange_work(exchange, EFFORT_LONG, put_work, put_continue);
-    else
+    else if (exchange->output->data)
         put_finish(exchange);
+    else if (exchange->input.source.may_stall)
+        exchange_risk(exchange, &exchange->caller->quota->readers, put_work, put_continue);
+    else
+        exchange_work(exchange, EFFORT_LONG, put_work, put_continue);
 }
 
 /* A mapped buffer is charged for as long as a put can name it, so waiting will not free that room. */

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MAX_THREADS = 1024, MAX_GPU_INDEX = 1023, MAX_STALL_SECONDS = 86400, MAX_RATION = 1 << 30 };
 
@@ -24,7 +25,8 @@ static const char usage[] =
     "  --threads N              CPU workers (default: one on each core)\n"
     "  --max-request SIZE       largest request, and largest result (default: 1G)\n"
     "  --max-memory SIZE        memory held for all clients (default: half of the machine's or cgroup's)\n"
-    "  --max-user-memory SIZE   one user's part of that (default: all of it)\n"
+    "  --max-user-memory SIZE   one user's part of that, or a percentage (default: 100%)\n"
+    "  --max-names N            one user's stored matrices, or a percentage of all (default and most: 1024)\n"
     "  --max-user-connections N one user's connections (default: 1/16 of the limit on files)\n"
     "  --max-user-descriptors N one user's buffers and stored matrices (default: 1/8 of that limit)\n"
     "  --max-user-in-flight N   one user's running requests (default: 1024)\n"
@@ -65,6 +67,28 @@ static bool size_parse(const char *name, const char *text, uint64_t least, uint6
     return true;
 }
 
+static bool share_parse(const char *name, const char *text, bool is_size, struct share *share)
+{
+    share->is_percentage = strchr(text, '%') != NULL;
+    if (share->is_percentage) {
+        const char *rest = digits_parse(text, &share->amount);
+        return (rest && strcmp(rest, "%") == 0 && share->amount >= 1 && share->amount <= 100)
+            || log_error("--%s is \"%s\"; expected a whole percentage from 1%% to 100%%", name, text);
+    }
+    if (is_size)
+        return size_parse(name, text, 1, &share->amount);
+    unsigned count = 0;
+    bool is_valid = count_parse(name, text, 1, OPTIONS_MOST_NAMES, &count);
+    share->amount = count;
+    return is_valid;
+}
+
+uint64_t share_of(struct share share, uint64_t whole)
+{
+    uint64_t part = share.is_percentage ? whole / 100 * share.amount + whole % 100 * share.amount / 100 : share.amount;
+    return MIN(MAX(part, 1), whole);
+}
+
 static bool seconds_parse(const char *name, const char *text, uint64_t *milliseconds)
 {
     char *rest;
@@ -93,7 +117,9 @@ static bool option_apply(struct options *options, const struct option *option, c
     case 'm':
         return size_parse(option->name, text, 1, &options->max_memory);
     case 'u':
-        return size_parse(option->name, text, 1, &options->max_user_memory);
+        return share_parse(option->name, text, true, &options->user_memory);
+    case 'n':
+        return share_parse(option->name, text, false, &options->names);
     case 'C':
         return count_parse(option->name, text, 1, MAX_RATION, &options->rations[RESOURCE_CONNECTIONS].user);
     case 'D':
@@ -111,8 +137,7 @@ static void memory_limits_settle(struct options *options)
 {
     if (options->max_memory == 0)
         options->max_memory = machine_memory() / 2;
-    if (options->max_user_memory == 0 || options->max_user_memory > options->max_memory)
-        options->max_user_memory = options->max_memory;
+    options->max_user_memory = share_of(options->user_memory, options->max_memory);
 }
 
 enum options_verdict options_parse(struct options *options, int argc, char **argv)
@@ -125,6 +150,7 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         {"max-request", required_argument, NULL, 'r'},
         {"max-memory", required_argument, NULL, 'm'},
         {"max-user-memory", required_argument, NULL, 'u'},
+        {"max-names", required_argument, NULL, 'n'},
         {"max-user-connections", required_argument, NULL, 'C'},
         {"max-user-descriptors", required_argument, NULL, 'D'},
         {"max-user-in-flight", required_argument, NULL, 'F'},
@@ -137,6 +163,8 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
     *options = (struct options){
         .device = DEVICE_AUTO,
         .max_request = 1 << 30,
+        .user_memory = {100, true},
+        .names = {100, true},
         .gpu_memory = ENGINE_DEFAULT_CACHE,
         .stall_timeout_ms = 30000,
     };

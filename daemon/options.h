@@ -5,6 +5,17 @@
 #include "daemon/ration.h"
 #include "proto/reduction.h"
 
+enum { OPTIONS_MOST_NAMES = 1024 }; /* for each uid */
+
+/* An amount, or a percentage of some whole. */
+struct share {
+    uint64_t amount;
+    bool is_percentage;
+};
+
+/* At least 1, unless the whole is 0, and at most the whole. */
+uint64_t share_of(struct share share, uint64_t whole);
+
 struct options {
     const char *socket_path; /* points into argv, or NULL */
     enum device device;
@@ -13,6 +24,8 @@ struct options {
     uint64_t max_request;
     uint64_t max_memory;
     uint64_t max_user_memory;
+    struct share user_memory; /* as it was given */
+    struct share names;
     uint64_t gpu_memory; /* or ENGINE_DEFAULT_CACHE */
     uint64_t stall_timeout_ms;
     struct ration rations[RESOURCE_COUNT];

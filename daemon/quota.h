@@ -5,6 +5,7 @@
 #ifndef RCS_DAEMON_QUOTA_H
 #define RCS_DAEMON_QUOTA_H
 
+#include "daemon/chores.h"
 #include "daemon/pool.h"
 #include "daemon/ration.h"
 #include "proto/error.h"
@@ -33,6 +34,7 @@ struct quota {
     uint64_t used;
     uint64_t petty; /* the part of `used` that is in petty charges */
     unsigned held[RESOURCE_COUNT];
+    struct crew inspectors, readers, closers; /* of the user's files, so that each stalls only its like */
     unsigned references;
     struct quota *next;
 };

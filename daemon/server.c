@@ -7,8 +7,11 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { ACCEPTS_PER_TURN = 64, ACCEPT_PAUSE_MS = 100, STOP_SIGNAL_COUNT = 2 };
 
@@ -144,10 +147,11 @@ static bool server_watch(struct server *server)
         && supervisor_feed_watchdog(&server->watchdog, &server->loop);
 }
 
-static bool server_serve(struct server *server)
+static bool server_serve(struct server *server, const struct inheritance *inheritance)
 {
     if (!completions_init(&server->service.completions, &server->loop) || !server_watch(server))
         return log_error("cannot set up the event loop");
+    restore_matrices(&server->service, inheritance);
     log_info("listening on %s", server->listener->address.sun_path);
     supervisor_tell_devices(server->service.engine);
     supervisor_tell_ready();
@@ -157,11 +161,28 @@ static bool server_serve(struct server *server)
     return !server->wants_restart;
 }
 
+/* Each stored matrix takes a descriptor, and a place in systemd's store if there is one. */
+static void names_settle(struct service *service)
+{
+    struct ration descriptors = service->options->rations[RESOURCE_DESCRIPTORS];
+    size_t places = keeper_is_active(&service->keeper) ? keeper_most_names(&service->keeper) : SIZE_MAX;
+    service->max_total_names = MIN(places, descriptors.total);
+    size_t share = share_of(service->options->names, service->max_total_names);
+    service->max_names = MIN(share, MIN(descriptors.user, OPTIONS_MOST_NAMES));
+}
+
 static void handle_close(uv_handle_t *handle, void *context)
 {
     (void)context;
     if (!uv_is_closing(handle))
         uv_close(handle, NULL);
+}
+
+/* Nothing can be freed under threads that may yet come back. */
+static void server_abandon(const struct server *server, bool served)
+{
+    log_warning("leaving %u calls on clients' stalled files behind", server->service.chores.unfinished);
+    _exit(served ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 bool server_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance,
@@ -177,12 +198,13 @@ bool server_run(const struct options *options, struct listener *listener, const 
         return log_error("cannot create the event loop: %s", uv_strerror(status));
     budget_init(&server.service.budget, &server.loop, options->max_memory, options->max_user_memory);
     server.service.budget.rations = options->rations;
-    chores_init(&server.service.chores, &server.loop);
+    chores_init(&server.service.chores, &server.loop, &server.service.completions);
     keeper_init(&server.service.keeper, &server.service.chores);
-    restore_matrices(&server.service, inheritance);
-    bool served = server_serve(&server);
+    names_settle(&server.service);
+    bool served = server_serve(&server, inheritance);
     store_clear(&server.service.store);
-    chores_await(&server.service.chores);
+    if (!chores_await(&server.service.chores))
+        server_abandon(&server, served);
     budget_close(&server.service.budget);
     uv_walk(&server.loop, handle_close, NULL);
     uv_run(&server.loop, UV_RUN_DEFAULT);

@@ -11,7 +11,7 @@ void server_hold_signals(void);
 
 /*
  * Serves until told to stop, when it closes `listener`. No job is left in `engine`. False, with the reason logged, if
- * it could not start, or stopped because the GPU failed.
+ * it could not start, or stopped because the GPU failed. If a client's file is still stalled then, it ends the process.
  */
 bool server_run(const struct options *options, struct listener *listener, const struct inheritance *inheritance,
                 struct engine *engine);

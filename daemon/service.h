@@ -25,6 +25,8 @@ struct service {
     struct store store;
     struct stats stats;
     struct keeper keeper;
+    size_t max_total_names;
+    size_t max_names;        /* for each uid */
     uint64_t last_buffer_id; /* one series for all, so that an id kept from an earlier connection finds nothing */
 };
 

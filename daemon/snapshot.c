@@ -99,10 +99,10 @@ int snapshot_create(const struct snapshot *snapshot)
 }
 
 /* The elements that come after `copied` bytes of them: whole lines, or a part of one. Moves `source` there. */
-static struct view chunk_at(const struct view *lines, uint64_t copied, struct source *source)
+static struct view chunk_at(const struct view *lines, uint64_t copied, uint64_t most_bytes, struct source *source)
 {
     uint64_t size = dtype_size(lines->dtype);
-    uint64_t most = CHUNK_SIZE / size;
+    uint64_t most = most_bytes / size;
     uint64_t row = copied / size / lines->columns;
     uint64_t column = copied / size % lines->columns;
     uint64_t rows = MAX(most / lines->columns, 1);
@@ -129,11 +129,12 @@ enum snapshot_status snapshot_fill(int file, const struct snapshot *snapshot, co
                                    uint64_t *copied)
 {
     struct view lines = pack_lines(&snapshot->view);
-    for (uint64_t turn_end = *copied + TURN_SIZE; *copied < view_bytes(&lines);) {
+    uint64_t turn_size = TURN_SIZE / source_slowdown(source, &lines);
+    for (uint64_t turn_end = *copied + turn_size; *copied < view_bytes(&lines);) {
         if (*copied >= turn_end)
             return SNAPSHOT_PARTIAL;
         struct source chunk_source = *source;
-        struct view chunk = chunk_at(&lines, *copied, &chunk_source);
+        struct view chunk = chunk_at(&lines, *copied, MIN(turn_size, CHUNK_SIZE), &chunk_source);
         enum snapshot_status status = chunk_write(file, data_offset(snapshot) + *copied, &chunk, &chunk_source);
         if (status != SNAPSHOT_PARTIAL)
             return status;

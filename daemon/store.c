@@ -87,13 +87,14 @@ bool store_has(const struct store *store, uint32_t uid, struct bytes name)
     return store_lookup(store, uid, name) != NULL;
 }
 
-bool store_admits(const struct store *store, uint32_t uid, struct bytes name, struct error *error)
+bool store_admits(const struct store *store, uint32_t uid, struct bytes name, size_t most_names, struct error *error)
 {
     size_t count;
     store_list(store, uid, &count);
-    return count < STORE_MAX_NAMES || store_has(store, uid, name)
-        || error_set(error, ERROR_BUSY, "name is new, and uid %u has %d matrices, which is max_names; drop one first",
-                     uid, STORE_MAX_NAMES);
+    return count < most_names || store_has(store, uid, name)
+        || error_set(error, ERROR_BUSY,
+                     "name is new, and uid %u has %zu matrices, and max_names is %zu; drop one first", uid, count,
+                     most_names);
 }
 
 static bool store_reserve(struct store *store, struct error *error)

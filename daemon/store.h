@@ -6,8 +6,6 @@
 #include "daemon/snapshot.h"
 #include "kernels/engine.h"
 
-enum { STORE_MAX_NAMES = 1024 }; /* for each uid */
-
 /* The store lends these until it next changes. To keep the matrix for longer, retain its buffer. */
 struct stored {
     struct snapshot snapshot; /* points into the buffer */
@@ -32,7 +30,7 @@ uint64_t store_next_generation(struct store *store);
 
 bool store_has(const struct store *store, uint32_t uid, struct bytes name);
 /* Whether the user has this name already, or room for one more. If not, it sets a `busy` error. */
-bool store_admits(const struct store *store, uint32_t uid, struct bytes name, struct error *error);
+bool store_admits(const struct store *store, uint32_t uid, struct bytes name, size_t most_names, struct error *error);
 /*
  * Adds a matrix, with a reference of the store's own. Of two with one name, the higher generation stays, and `outdated`
  * is set to the lower. Otherwise it is set to 0.

@@ -199,6 +199,18 @@ struct job *engine_submit(struct engine *engine, const struct job_order *order, 
     return job;
 }
 
+void engine_feed(struct job *job)
+{
+    job->is_fed = task_read_ahead(&job->task, job->taken);
+    if (!job->is_fed)
+        job->status = JOB_UNREADABLE;
+}
+
+void engine_resume(struct engine *engine, struct job *job)
+{
+    scheduler_submit(engine->scheduler, job);
+}
+
 bool engine_leaves_cores_idle(const struct engine *engine, const struct job *job)
 {
     return job->task.route.place == PLACE_GPU && engine->hardware.cores >= engine->hardware.gpu_lanes;

@@ -45,6 +45,7 @@ enum job_status {
     JOB_UNREADABLE, /* the file could not be read */
     JOB_NO_DEVICE,  /* it asked for the GPU, which is absent, has failed or is out of memory */
     JOB_CANCELLED,
+    JOB_HUNGRY, /* its file may stall, and it needs the next piece: see engine_feed() */
 };
 
 struct job_outcome {
@@ -57,7 +58,7 @@ struct job_outcome {
     uint64_t exact_rows; /* how many results took the exact pass */
 };
 
-/* Called once for each submitted job, on any thread, maybe before engine_submit() returns. It must not block. */
+/* Called once for each submission or resumption, on any thread, maybe before that returns. It must not block. */
 typedef void job_done_fn(void *context, const struct job_outcome *outcome);
 
 struct job_order {
@@ -97,6 +98,13 @@ size_t engine_job_size(const struct engine *engine, const struct job_order *orde
  * The engine is finished with it, the matrix and the results when it calls `done`.
  */
 struct job *engine_submit(struct engine *engine, const struct job_order *order, void *memory);
+
+/*
+ * The workers never read a file that may stall. Its job comes back as JOB_HUNGRY before each piece, and may be given up
+ * then. To go on, feed it on a thread that can afford to wait for ever, and then resume it, which never blocks.
+ */
+void engine_feed(struct job *job);
+void engine_resume(struct engine *engine, struct job *job);
 
 /* Whether the job only waits for the GPU, on a machine that has cores to spare meanwhile. */
 bool engine_leaves_cores_idle(const struct engine *engine, const struct job *job);

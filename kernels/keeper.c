@@ -14,6 +14,7 @@ struct resident {
     TAILQ_ENTRY(resident) link;
     bool is_near; /* copied or pinned */
     bool is_wanted;
+    unsigned movers; /* calls that are busy with it while they have let go of the lock */
     unsigned borrowers;
     unsigned char *copy;
     uint64_t last_use;
@@ -61,12 +62,14 @@ static void send_away(struct keeper *keeper, struct resident *resident)
     if (!resident->is_near)
         return;
     resident->is_near = false;
+    resident->movers++;
     pthread_mutex_unlock(&keeper->lock);
     if (resident->never_changes)
         keeper->gpu->free_copy(keeper->gpu, resident->copy);
     else
         keeper->gpu->unpin(keeper->gpu, resident->data);
     pthread_mutex_lock(&keeper->lock);
+    resident->movers--;
     if (resident->never_changes)
         keeper->cache_used -= resident->size;
 }
@@ -131,11 +134,13 @@ static void serve_one(struct keeper *keeper)
     if (!resident)
         return;
     set_wanted(keeper, resident, false);
+    resident->movers++;
     /* Matrices that take turns, and do not fit together, would otherwise push each other out for ever. */
     if (resident->never_changes)
         copy_in(keeper, resident, resident->use_before);
     else
         pin_again(keeper, resident);
+    resident->movers--;
 }
 
 static void start_moving(struct keeper *keeper)
@@ -265,11 +270,16 @@ bool keeper_is_cached(struct keeper *keeper, const struct resident *resident)
 
 void keeper_release(struct keeper *keeper, struct resident *resident)
 {
-    start_moving(keeper);
+    pthread_mutex_lock(&keeper->lock);
     set_wanted(keeper, resident, false);
     TAILQ_REMOVE(&keeper->residents, resident, link);
-    send_away(keeper, resident);
-    stop_moving(keeper);
+    bool involves_gpu = resident->is_near || resident->movers > 0;
+    pthread_mutex_unlock(&keeper->lock);
+    if (involves_gpu) {
+        start_moving(keeper);
+        send_away(keeper, resident);
+        stop_moving(keeper);
+    }
     free(resident);
 }
 

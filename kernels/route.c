@@ -22,6 +22,9 @@ enum {
     /* Each line of a file costs a system call, and an upload in lines of 16 KiB reaches only 0.7 of the link's speed.
      */
     FEW_SLICE_LINES = 256,
+    /* Below this, the shorter lines of smaller pieces would cost a file more system calls. */
+    LEAST_SLOWDOWN = 8,
+    LEAST_SCATTERED_BYTES = 4096,
     /* Each result of a tiny job may take the exact pass. */
     TINY_ELEMENTS = 16384,
     TINY_RESULTS = 1024,
@@ -128,6 +131,16 @@ static struct piece_limits limits_for(const struct hardware *hardware, const str
     return limits;
 }
 
+/* With a system call for each element, a piece of the usual size would keep a worker from other users for seconds. */
+static void mind_scattering(const struct job_order *order, struct route *route)
+{
+    uint64_t slowdown = source_slowdown(&order->source, &order->reduction.view);
+    if (slowdown < LEAST_SLOWDOWN || order->source.may_stall)
+        return;
+    route->limits.bytes = u64_clamp(FILE_PIECE_BYTES / slowdown, LEAST_SCATTERED_BYTES, route->limits.bytes);
+    route->more_pieces_to_a_turn = 0;
+}
+
 struct route route_for(const struct hardware *hardware, const struct job_order *order, enum place place)
 {
     const struct view *view = &order->reduction.view;
@@ -137,6 +150,7 @@ struct route route_for(const struct hardware *hardware, const struct job_order *
     choose_sides(hardware, order, load, &route);
     route.limits = limits_for(hardware, order, load, &route);
     route.more_pieces_to_a_turn = u64_max(CPU_PIECE_BYTES / route.limits.bytes, 1) - 1;
+    mind_scattering(order, &route);
     return route;
 }
 

@@ -46,15 +46,25 @@ struct job_outcome job_outcome(const struct job *job)
     return outcome;
 }
 
+static bool is_hungry(const struct job *job)
+{
+    return job->task.read_ahead && !job->is_fed && job->status == JOB_DONE && job->taken < task_pieces(&job->task);
+}
+
+static struct job_outcome outcome_so_far(const struct job *job)
+{
+    return is_hungry(job) ? (struct job_outcome){.status = JOB_HUNGRY} : job_outcome(job);
+}
+
 static void report(const struct job *job)
 {
-    struct job_outcome outcome = job_outcome(job);
+    struct job_outcome outcome = outcome_so_far(job);
     job->order.done(job->order.context, &outcome);
 }
 
 static uint64_t pieces_for(const struct job *job, enum side side)
 {
-    uint64_t left = task_pieces(&job->task) - job->taken;
+    uint64_t left = job->task.read_ahead ? job->is_fed : task_pieces(&job->task) - job->taken;
     uint64_t leaves = job->may_use[!side] ? job->task.route.leaves[side] : 0;
     return job->may_use[side] && left > leaves ? left - leaves : 0;
 }
@@ -113,6 +123,7 @@ static void run_piece(struct worker *worker, struct job *job)
 {
     struct scheduler *scheduler = worker->scheduler;
     uint64_t index = job->taken++;
+    job->is_fed = false;
     for (int side = 0; side < SIDES; side++) {
         if (pieces_for(job, side) == 0)
             dequeue_side(scheduler, job, side);
@@ -160,9 +171,9 @@ static void take_turn(struct worker *worker, struct job *job)
     bool over = job->status != JOB_DONE;
     if (!over && job->running == 1 && job->taken == task_pieces(&job->task))
         over = !start_next_pass(scheduler, job);
-    if (--job->running == 0 && over) {
+    if (--job->running == 0 && (over || is_hungry(job))) {
         /* A late cancel may change the status, so the outcome is read before the lock is let go. */
-        struct job_outcome outcome = job_outcome(job);
+        struct job_outcome outcome = outcome_so_far(job);
         pthread_mutex_unlock(&scheduler->lock);
         job->order.done(job->order.context, &outcome);
         pthread_mutex_lock(&scheduler->lock);
@@ -258,7 +269,7 @@ void scheduler_destroy(struct scheduler *scheduler)
 
 void scheduler_submit(struct scheduler *scheduler, struct job *job)
 {
-    if (job->status != JOB_DONE || task_pieces(&job->task) == 0) {
+    if (job->status != JOB_DONE || task_pieces(&job->task) == 0 || is_hungry(job)) {
         report(job);
         return;
     }

@@ -17,6 +17,7 @@ struct job {
     bool has_used[SIDES];
     struct turn turns[SIDES];
     uint64_t taken;
+    bool is_fed; /* the next piece has been read ahead */
     unsigned running;
     enum job_status status;
 };

@@ -69,6 +69,15 @@ static bool read_lines(const struct source *source, const struct view *lines, un
     return true;
 }
 
+uint64_t source_slowdown(const struct source *source, const struct view *view)
+{
+    if (!source->is_file || view_is_empty(view))
+        return 1;
+    struct view lines = pack_lines(view);
+    uint64_t run_bytes = dtype_size(view->dtype) * (lines.column_stride == 1 ? lines.columns : 1);
+    return u64_clamp(view_span(view) / view_bytes(view), 1, 1 + LONGEST_READ_GAP / run_bytes);
+}
+
 bool source_pack(const struct source *source, const struct view *view, void *to, int *error)
 {
     if (view_is_empty(view))

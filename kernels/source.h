@@ -9,7 +9,11 @@ struct source {
     bool is_file;
     int file;
     uint64_t offset; /* of element (0, 0) */
+    bool may_stall;  /* a read of the file may never return, so no thread that users share may make one */
 };
+
+/* Roughly how many times longer the elements take to read than as many bytes in a row: 1 unless they are scattered. */
+uint64_t source_slowdown(const struct source *source, const struct view *view);
 
 /*
  * Packs the elements at `to`, as pack_view() describes them. It blocks, and is safe if the file shrinks meanwhile.

@@ -21,28 +21,37 @@ static bool needs_totals(const struct job_order *order, const struct tiling *til
     return !view_is_empty(&order->reduction.view) && (tiling->slices > 1 || writer_is_needed(order));
 }
 
+static size_t read_ahead_size(const struct job_order *order)
+{
+    uint64_t bytes = order->source.may_stall ? view_bytes(&order->reduction.view) : 0;
+    return round_up(u64_min(bytes, FILE_PIECE_BYTES), _Alignof(max_align_t));
+}
+
 size_t task_size(const struct job_order *order, const struct route *route)
 {
     struct tiling tiling = tiling_for(&order->reduction, &route->limits);
-    return needs_totals(order, &tiling) ? wides_size(&order->reduction) + totals_size(&tiling) : 0;
+    return read_ahead_size(order)
+        + (needs_totals(order, &tiling) ? wides_size(&order->reduction) + totals_size(&tiling) : 0);
 }
 
 void task_init(struct task *task, const struct job_order *order, const struct route *route, void *memory)
 {
+    size_t ahead = read_ahead_size(order);
     *task = (struct task){
+        .read_ahead = ahead > 0 ? memory : NULL,
         .reduction = writer_input(order),
         .source = order->source,
         .route = *route,
         .view = order->reduction.view,
         .tiling = tiling_for(&order->reduction, &route->limits),
-        .wides = memory,
+        .wides = ahead > 0 ? (void *)((char *)memory + ahead) : memory,
         .wides_lock = PTHREAD_MUTEX_INITIALIZER,
         .kernel = "empty",
     };
     writer_init(&task->writer, order);
     task->has_totals = needs_totals(order, &task->tiling);
     if (task->has_totals)
-        totals_init(&task->totals, &task->tiling, &task->writer, (char *)memory + wides_size(&order->reduction));
+        totals_init(&task->totals, &task->tiling, &task->writer, (char *)task->wides + wides_size(&order->reduction));
 }
 
 uint64_t task_pieces(const struct task *task)
@@ -57,6 +66,23 @@ static void write_results_of_nothing(struct task *task, uint64_t first_row, uint
         writer_take_partial(&task->writer, row, &nothing);
 }
 
+static bool read_cut(struct task *task, const struct cut *cut, unsigned char *to)
+{
+    struct source source = task->source;
+    source.offset += view_offset(&task->view, task->first_row + cut->row, cut->column);
+    int error;
+    if (source_pack(&source, &cut->view, to, &error))
+        return true;
+    task->read_error = error;
+    return false;
+}
+
+bool task_read_ahead(struct task *task, uint64_t index)
+{
+    struct cut cut = tiling_piece(&task->tiling, &task->view, index);
+    return read_cut(task, &cut, task->read_ahead);
+}
+
 /* Says where the elements are, reading them first if that is a file. */
 static bool locate_elements(struct task *task, const struct cut *cut, const struct runner *runner, struct piece *piece)
 {
@@ -68,14 +94,9 @@ static bool locate_elements(struct task *task, const struct cut *cut, const stru
     if (!task->source.is_file)
         return true;
 
-    struct source source = task->source;
-    source.offset += offset;
-    piece->reduction.view = pack_view(&cut->view, runner->scratch->file_piece);
-    int error;
-    if (source_pack(&source, &cut->view, runner->scratch->file_piece, &error))
-        return true;
-    task->read_error = error;
-    return false;
+    unsigned char *packed = task->read_ahead ? task->read_ahead : runner->scratch->file_piece;
+    piece->reduction.view = pack_view(&cut->view, packed);
+    return task->read_ahead || read_cut(task, cut, packed);
 }
 
 static void absorb(struct task *task, const struct piece *piece, uint64_t first_row)

@@ -32,6 +32,7 @@ struct task {
     struct source source;
     struct route route;
     const unsigned char *on_gpu; /* element (0, 0), with PLACE_GPU */
+    unsigned char *read_ahead;   /* room for one piece, if the source may stall */
     struct writer writer;
     bool has_totals;
     struct totals totals;
@@ -54,7 +55,9 @@ size_t task_size(const struct job_order *order, const struct route *route);
 void task_init(struct task *task, const struct job_order *order, const struct route *route, void *memory);
 
 uint64_t task_pieces(const struct task *task);
-/* Pieces of a pass may run at the same time. */
+/* With `read_ahead`, this comes before each piece. False if the file could not be read. */
+bool task_read_ahead(struct task *task, uint64_t index);
+/* Pieces of a pass may run at the same time, unless they are read ahead. */
 enum piece_status task_run_piece(struct task *task, uint64_t index, const struct runner *runner);
 /* Call it when every piece of the pass has run. False if all results are written. */
 bool task_next_pass(struct task *task);

@@ -92,8 +92,11 @@ class Manager:
         eventually(lambda: self.notices.count("READY=1") > starts or self._process.poll() is not None)
         assert self._process.poll() is None, self.log()
 
-    def stop(self):
+    def terminate(self):
         self._process.terminate()
+
+    def stop(self):
+        self.terminate()
         assert self.wait() == 0, self.log()
 
     def wait(self):

@@ -59,7 +59,7 @@ static void expect_right_results(void)
 
 static void move_to_file(void)
 {
-    order.source = (struct source){true, memfd_create("matrix", 0), FILE_OFFSET};
+    order.source = (struct source){.is_file = true, .file = memfd_create("matrix", 0), .offset = FILE_OFFSET};
     size_t span = view_span(&placement.view);
     ck_assert_int_eq(pwrite(order.source.file, placement.view.data, span, FILE_OFFSET), span);
     order.reduction.view.data = NULL;
@@ -91,7 +91,7 @@ START_TEST(a_file_that_is_too_short_or_closed_is_unreadable)
     clean_up();
 
     prepare(1, _i);
-    order.source = (struct source){true, -1, 0};
+    order.source = (struct source){.is_file = true, .file = -1};
     outcome = run_order(subject.engine, order);
     ck_assert(outcome.status == JOB_UNREADABLE && outcome.error == EBADF);
     clean_up();
