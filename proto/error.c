@@ -32,7 +32,8 @@ bool error_set(struct error *error, enum error_code code, const char *format, ..
 void error_parse(struct error *error, const char *text, size_t length)
 {
     size_t kept = length < sizeof error->text ? length : sizeof error->text - 1;
-    memcpy(error->text, text, kept);
+    if (kept > 0)
+        memcpy(error->text, text, kept);
     error->text[kept] = '\0';
     int index = name_find(code_names, sizeof code_names / sizeof *code_names, error->text, strcspn(error->text, ":"));
     error->code = index < 0 ? ERROR_INTERNAL : (enum error_code)index;
