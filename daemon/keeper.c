@@ -18,6 +18,7 @@ enum {
     /* The names come back in one environment variable, and exec() refuses one of over 128 KiB. */
     MOST_CAPACITY = 5000,
     PLACES_TO_A_SPARE = 16,
+    PLACES_TO_AN_UNCONFIRMED = 4,
     BARRIER_TIMEOUT_US = 10 * 1000 * 1000,
 };
 
@@ -67,6 +68,13 @@ bool keeper_admits(const struct keeper *keeper, bool is_replacement, struct erro
         || error_set(error, ERROR_BUSY,
                      "name needs a place in systemd's descriptor store, and all %zu are taken; drop a matrix first",
                      most);
+}
+
+bool keeper_admits_user(const struct keeper *keeper, unsigned unconfirmed, struct error *error)
+{
+    return !keeper_is_active(keeper) || unconfirmed < howmany(keeper->capacity, PLACES_TO_AN_UNCONFIRMED)
+        || error_set(error, ERROR_BUSY, "%u earlier puts are waiting for systemd's descriptor store; try again",
+                     unconfirmed);
 }
 
 /* Returns 0 or an errno. */

@@ -48,6 +48,8 @@ bool keeper_is_active(const struct keeper *keeper);
 size_t keeper_most_names(const struct keeper *keeper);
 /* Whether there is room for another file. If not, it sets a `busy` error. The last places are for replacements. */
 bool keeper_admits(const struct keeper *keeper, bool is_replacement, struct error *error);
+/* The same for a user who has so many files on their way to the manager. */
+bool keeper_admits_user(const struct keeper *keeper, unsigned unconfirmed, struct error *error);
 /* Calls `done` later, when the manager has dealt with the order. The keeper must be active. */
 void keeper_submit(struct keeper *keeper, struct keeper_order *order);
 /* For use before the loop runs. It may block. */

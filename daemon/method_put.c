@@ -81,6 +81,7 @@ static void on_kept(void *context)
 {
     struct exchange *exchange = context;
     uint64_t outdated = 0;
+    exchange->caller->quota->unconfirmed_puts--;
     exchange->is_valid = put_confirm(exchange) && put_enter(exchange, &outdated);
     if (!exchange->is_valid)
         stored_forget(exchange, exchange->snapshot.generation);
@@ -95,6 +96,7 @@ static bool put_has_place(struct exchange *exchange, struct bytes name)
     const struct service *service = exchange->caller->service;
     uid_t uid = exchange->caller->quota->uid;
     return keeper_admits(&service->keeper, store_has(&service->store, uid, name), &exchange->error)
+        && keeper_admits_user(&service->keeper, exchange->caller->quota->unconfirmed_puts, &exchange->error)
         && store_admits(&service->store, uid, name, service->max_names, &exchange->error);
 }
 
@@ -107,6 +109,7 @@ static void put_keep(struct exchange *exchange)
         .done = on_kept,
         .context = exchange,
     };
+    exchange->caller->quota->unconfirmed_puts++;
     exchange_suspend(exchange, put_respond);
     keeper_submit(&exchange->caller->service->keeper, &exchange->keeping);
 }

@@ -34,6 +34,7 @@ struct quota {
     uint64_t used;
     uint64_t petty; /* the part of `used` that is in petty charges */
     unsigned held[RESOURCE_COUNT];
+    unsigned unconfirmed_puts;                /* each has a place in systemd's store */
     struct crew inspectors, readers, closers; /* of the user's files, so that each stalls only its like */
     unsigned references;
     struct quota *next;

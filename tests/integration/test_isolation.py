@@ -120,3 +120,15 @@ def test_the_system_unit_gives_a_user_a_quarter(socket_folder, is_shared, overri
                 client.put(str(name), SMALL)
             with refused("busy", "max_names" if is_shared else "descriptor store"):
                 client.put("one more", SMALL)
+
+
+def test_a_users_unconfirmed_puts_take_a_quarter_of_the_descriptor_store(socket_folder):
+    with Manager(socket_folder) as manager:
+        manager.start(FDSTORE=8)
+        manager.answering.clear()
+        with manager.connect() as client:
+            client.send(request(0, "put", {"name": "a", "matrix": SMALL}) * 3)
+            assert client.receive()[1].startswith("busy: 2 earlier puts")
+            manager.answering.set()
+            assert [client.receive()[1] for _ in range(2)] == [None, None]
+            client.put("a", SMALL)

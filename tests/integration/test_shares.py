@@ -1,29 +1,14 @@
 """Each uid's share of the connections, descriptors and requests in flight."""
 
 import contextlib
-import os
 import resource
 
-import pytest
 from support.daemon import eventually
 from support.files import memfd
 from support.rpc import RpcError, refused, request
+from support.users import ALICE, BOB, LOBBY, connect_as, held, needs_root
 
-ALICE, BOB = 54321, 54322
 SMALL = {"values": [[1, 2]]}
-LOBBY = 16
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to be other users")
-
-
-def connect_as(daemon, uid):
-    daemon.path.parent.chmod(0o711)
-    daemon.path.chmod(0o666)
-    os.seteuid(uid)
-    try:
-        return daemon.connect()
-    finally:
-        os.seteuid(0)
 
 
 def succeeds(client, method):
@@ -34,10 +19,6 @@ def succeeds(client, method):
         assert error.code == "busy", error
         return False
     return True
-
-
-def held(client, what):
-    return client.call("stats")["user"][what]
 
 
 def test_the_limits_leave_room_below_those_of_the_system(client):
@@ -140,3 +121,22 @@ def test_one_user_cannot_use_up_anothers_share(start_daemon):
                 client.attach(file)
             with refused("busy", "max_user_connections"):
                 excess[0].call("info")
+
+
+@needs_root
+def test_a_pooled_buffer_serves_only_the_user_whose_bytes_it_holds(start_daemon):
+    daemon = start_daemon()
+    size = 200_000
+
+    def blocks_after(client):
+        matrix = {"dtype": "u8", "shape": [1, size], "data": b"\1" * size}
+        assert int.from_bytes(client.reduce(matrix, "row")["data"], "little") == size
+        return client.call("stats")["pool"]["blocks"]
+
+    # Spares expire, which on a slow machine may spoil an attempt.
+    def alice_reuses_hers_and_bob_gets_another():
+        eventually(lambda: alice.call("stats")["pool"]["blocks"] == 0)
+        return [blocks_after(client) for client in (alice, alice, bob)] == [1, 1, 2]
+
+    with connect_as(daemon, ALICE) as alice, connect_as(daemon, BOB) as bob:
+        eventually(alice_reuses_hers_and_bob_gets_another)

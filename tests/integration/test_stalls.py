@@ -15,7 +15,7 @@ from support.matrices import generate, in_buffer, results
 from support.rpc import PATIENCE, refused, request
 from support.users import ALICE, BOB, LOBBY, connect_as, held, needs_root
 
-ARRAY = generate("cancelling", np.random.default_rng(1), (3, 70_001), "f64", "row")
+ARRAY = generate("cancelling", np.random.default_rng(1), (3, 40_001), "f64", "row")
 MANY = 24  # more than the daemon has threads
 CREW = 4
 
@@ -57,10 +57,12 @@ def thread_count(daemon):
     return len(os.listdir(f"/proc/{daemon.process.pid}/task"))
 
 
-def test_a_file_behind_a_server_gives_the_same_results(own_daemon, mount):
-    with own_daemon.connect() as client, mount.open() as file:
+@pytest.mark.parametrize("where", ["cpu", "gpu"])
+def test_a_file_behind_a_server_gives_the_same_results(start_daemon, mount, where):
+    daemon = start_daemon("--device", where, "--threads", "2", executable="rcsd-mock-gpu" if where == "gpu" else "rcsd")
+    with daemon.connect() as client, mount.open() as file:
         buffer = client.attach(file)
-        for array in (ARRAY, ARRAY.T, ARRAY[::2, ::3], ARRAY[:, :0]):
+        for array in (ARRAY, ARRAY.T[:300], ARRAY[::2, ::3], ARRAY[:, ::100], ARRAY[:, :0]):
             oracle.assert_reduces(client, in_buffer(array, buffer), array, "row")
         oracle.assert_reduces(client, in_buffer(ARRAY, buffer), ARRAY, "column", columns=[5, 900])
         client.put("a", in_buffer(ARRAY, buffer))

@@ -2,6 +2,7 @@
 #include "kernels/keeper.h"
 #include "tests/support/suite.h"
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@ static struct resident *residents[RESIDENTS];
 static struct keeper *keeper;
 static _Atomic int copies, pins, card_slots;
 static sem_t moved;
+static pthread_mutex_t pinning = PTHREAD_MUTEX_INITIALIZER;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker gives it this name */
 const char *__wrap_gpu_failure(struct gpu *gpu);
@@ -44,6 +46,8 @@ static bool mock_pin(struct gpu *gpu, const void *data, size_t size)
     (void)gpu, (void)data, (void)size;
     pins++;
     sem_post(&moved);
+    pthread_mutex_lock(&pinning);
+    pthread_mutex_unlock(&pinning);
     return true;
 }
 
@@ -171,6 +175,17 @@ START_TEST(a_pin_needs_two_jobs_and_holds_for_their_version)
 }
 END_TEST
 
+START_TEST(releasing_what_the_gpu_never_had_does_not_wait_for_a_pin)
+{
+    pthread_mutex_lock(&pinning);
+    for (int job = 0; job < 2; job++)
+        ck_assert(!keeper_borrow(keeper, residents[RESIDENTS - 1], 1));
+    sem_wait(&moved);
+    keeper_release(keeper, keeper_add(keeper, memory[0], SIZE, false));
+    pthread_mutex_unlock(&pinning);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("keeper");
@@ -182,6 +197,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_full_card_makes_room_as_a_full_cache_does);
     tcase_add_test(tests, a_matrix_that_is_used_again_comes_back);
     tcase_add_test(tests, a_pin_needs_two_jobs_and_holds_for_their_version);
+    tcase_add_test(tests, releasing_what_the_gpu_never_had_does_not_wait_for_a_pin);
     Suite *suite = suite_create("keeper");
     suite_add_tcase(suite, tests);
     return suite;

@@ -70,6 +70,19 @@ START_TEST(pieces_fit_the_buffers_that_they_pass_through)
 }
 END_TEST
 
+START_TEST(a_turn_at_elements_scattered_over_a_file_takes_few_system_calls)
+{
+    struct job_order order = {
+        .reduction = {view_packed(NULL, DTYPE_U8, 1 << 24, 8192), OP_SUM, DTYPE_U64, false},
+        .source.is_file = true,
+    };
+    ck_assert_uint_eq(route_for(&many_threads, &order, PLACE_HOST).limits.bytes, FILE_PIECE_BYTES);
+    order.reduction.view.columns = 1;
+    struct route route = route_for(&many_threads, &order, PLACE_HOST);
+    ck_assert_uint_le(route.limits.bytes * (1 + route.more_pieces_to_a_turn), 4096);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("route");
@@ -78,6 +91,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, auto_follows_the_data_and_the_threads);
     tcase_add_loop_test(tests, pieces_fit_the_buffers_that_they_pass_through, PLACE_HOST, PLACE_GPU + 1);
     Suite *suite = suite_create("route");
+    tcase_add_test(tests, a_turn_at_elements_scattered_over_a_file_takes_few_system_calls);
     suite_add_tcase(suite, tests);
     return suite;
 }
