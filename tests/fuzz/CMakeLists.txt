@@ -15,7 +15,8 @@ endfunction()
 
 rcs_fuzz_target(frame rcs-proto)
 rcs_fuzz_target(npy rcs-cli-parts)
-rcs_fuzz_target(reply rcs-client-objects reply/peer.c)
-target_link_options(fuzz-reply PRIVATE LINKER:--wrap=endpoint_connect,--wrap=sendmsg,--wrap=recv,--wrap=pack_copy)
-rcs_fuzz_target(request rcs-kernels)
+rcs_fuzz_target(reply rcs-client-objects common/mutate.c common/peer.c)
+target_link_options(fuzz-reply PRIVATE
+    LINKER:--wrap=endpoint_connect,--wrap=sendmsg,--wrap=recv,--wrap=reply_decode,--wrap=pack_copy,--wrap=madvise)
+rcs_fuzz_target(request rcs-kernels common/mutate.c)
 rcs_fuzz_target(text rcs-cli-parts)

@@ -2,8 +2,9 @@
  * Whatever the daemon answers, the library stays within the caller's room, hands out only what can be read, and gives
  * the same outcome however the answers are cut. One byte chooses the calls, one the cuts, and the rest is the answers.
  */
+#include "tests/fuzz/common/mutate.h"
+#include "tests/fuzz/common/peer.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/reply/peer.h"
 
 #include <rcs/client.h>
 
@@ -182,4 +183,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         require(converse(data, size, step, false) == converse(data, size, size, false));
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    return mutate_frames(data, size, room, seed, SETTINGS);
 }

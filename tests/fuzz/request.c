@@ -9,6 +9,7 @@
 #include "proto/frame.h"
 #include "proto/pack.h"
 #include "proto/response.h"
+#include "tests/fuzz/common/mutate.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <semaphore.h>
@@ -177,4 +178,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(scratch);
     free(bytes);
     return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    return mutate_frames(data, size, room, seed, 0);
 }

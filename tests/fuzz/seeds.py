@@ -17,17 +17,18 @@ def requests():
         return "reduce", {"matrix": matrix, "per": per, **params}
 
     values = {"values": [[1e30, 1, -1e30], [None, 2**63, -5]]}
-    strided = {"dtype": "i16", "shape": [2, 3], "strides": [1, 2], "data": bytes(range(14))}
-    attached = {"dtype": "f64", "shape": [9, 40], "strides": [50, 1], "buffer": 1, "offset": 3}
+    strided = {"dtype": "i16", "shape": [2, 3], "strides": [1, 2], "data": bytes(range(12))}
+    attached = {"dtype": "f64", "shape": [9, 40], "strides": [50, 1], "buffer": 1, "offset": 575}
     for index, (dtype, size) in enumerate(DTYPES.items()):
         inline = {"dtype": dtype, "shape": [2, 3], "data": bytes(range(120, 120 + 6 * size))}
         yield reduce(inline, "column", op=OPS[index % len(OPS)])
+    yield reduce(strided, rows=[1, 2], columns=[1, 3])
     yield reduce(values, result="terms", skip_nan=True, device="auto")
     yield reduce(values, result="f32", divisor=[3, 0], device="gpu")
     yield reduce({"values": [[2**62, 2**62]]}, result="u64", device="cpu")
     yield reduce(strided, op="mean", divisor=struct.pack("<2Q", 3, 7))
     yield reduce(attached, "column", rows=[1, 8.0], columns=[2, 33], into={"buffer": 1, "offset": 8})
-    yield reduce({"name": "m"}, divisor=5, columns=[0, 100])
+    yield reduce({"name": "m"}, divisor=5, columns=[0, 128])
     yield reduce({"dtype": "u8", "shape": [2**40, 0], "data": b""})
     for matrix in values, strided, attached:
         yield "put", {"name": "größe €😀", "matrix": matrix, "meta": b"labels"}
@@ -46,12 +47,12 @@ def conversations():
     stored = {"name": "m", "dtype": "f32", "shape": [3, 2], "bytes": 24, "generation": 9, "on_gpu": False}
     tiny_limit = {"limits": {"max_request": 780}}
     pieces = [reduced("f64", 1, terms=2), reduced("i64", 1, device="gpu")] * 3
-    yield 0, [sums]
+    yield from [(0, [sums]), (0, [reduced("f32", 4)]), (1, [reduced("f64", 3, terms=5)]), (2, [reduced("i16", 33)])]
     yield 0, ["overflow: the sum of row 2 does not fit"]
     yield 0, [too_large, tiny_limit, attached, sums]
-    yield 1, [reduced("f64", 3, terms=2)]
+    yield 1, [reduced("f64", 3, terms=4)]
     yield 1, [too_large, tiny_limit, attached, *(reduced("f64", 1, terms=terms) for terms in (2, 3, 1))]
-    yield 2, [reduced("u8", 5, generation=4)]
+    yield 2, [reduced("u8", 64, generation=4)]
     yield 2, [too_large, stored, "bad_request: rows is", stored, sums | {"generation": 9}]
     yield 3, [attached, reduced("f32", 0), *pieces, reduced("i64", 1), reduced("f32", 1)]
     yield 3, [attached, reduced("f32", 0), "overflow: the sum of column 0", *pieces[1:4], attached, reduced("f32", 1)]

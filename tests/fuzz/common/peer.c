@@ -1,18 +1,22 @@
-#include "tests/fuzz/reply/peer.h"
+#include "tests/fuzz/common/peer.h"
 
 #include "client/endpoint.h"
 #include "proto/frame.h"
 #include "proto/pack.h"
+#include "proto/reply.h"
+#include "tests/fuzz/fuzz.h"
 
-#include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 
 __typeof__(endpoint_connect) __wrap_endpoint_connect;
 __typeof__(sendmsg) __wrap_sendmsg;
 __typeof__(recv) __wrap_recv;
+__typeof__(reply_decode) __wrap_reply_decode, __real_reply_decode;
 __typeof__(pack_copy) __wrap_pack_copy;
+__typeof__(madvise) __wrap_madvise;
 
 static struct peer {
     const uint8_t *next;
@@ -66,8 +70,38 @@ ssize_t __wrap_recv(int fd, void *bytes, size_t room, int flags)
     return (ssize_t)size;
 }
 
-/* Nobody reads the elements, and copying megabytes of them would take nearly all the time. */
+static void bytes_isolate(msgpack_object *object, msgpack_zone *zone)
+{
+    struct bytes bytes;
+    if (object_bytes(object, &bytes)) {
+        void *copy = copy_alone(bytes.data, bytes.size);
+        *(object->type == MSGPACK_OBJECT_STR ? &object->via.str.ptr : &object->via.bin.ptr) = copy;
+        require(msgpack_zone_push_finalizer(zone, free, copy));
+    }
+    for (uint32_t i = 0; object->type == MSGPACK_OBJECT_ARRAY && i < object->via.array.size; i++)
+        bytes_isolate(&object->via.array.ptr[i], zone);
+    for (uint32_t i = 0; object->type == MSGPACK_OBJECT_MAP && i < object->via.map.size; i++)
+        bytes_isolate(&object->via.map.ptr[i].val, zone);
+}
+
+/* In the library's roomy inbox, a read past the end of a result's bytes would go unseen. */
+enum reply_status __wrap_reply_decode(const void *frame, size_t size, msgpack_zone *zone, struct reply *reply)
+{
+    enum reply_status status = __real_reply_decode(frame, size, zone, reply);
+    if (status == REPLY_DECODED)
+        bytes_isolate(&reply->result, zone);
+    return status;
+}
+
+/* Nobody reads the elements, and copying megabytes of them, or faulting in their pages, would take nearly all the time.
+ */
 void __wrap_pack_copy(const struct view *view, void *to)
 {
     (void)view, (void)to;
+}
+
+int __wrap_madvise(void *address, size_t size, int advice)
+{
+    (void)address, (void)size, (void)advice;
+    return 0;
 }
