@@ -18,4 +18,4 @@ target_compile_options(rcs-test-allocation PRIVATE -fno-sanitize=all -fno-builti
 rcs_check_test(client-allocation SOURCES test_allocation_client.c LIBRARIES rcs-test-allocation rcs-test-live)
 add_executable(rcsd-failing-allocations ${PROJECT_SOURCE_DIR}/daemon/main.c allocation_pool.c)
 target_link_libraries(rcsd-failing-allocations PRIVATE rcs-test-allocation rcs-daemon)
-target_link_options(rcsd-failing-allocations PRIVATE LINKER:--wrap=pool_take)
+target_link_options(rcsd-failing-allocations PRIVATE LINKER:--wrap=pool_give)

@@ -25,13 +25,13 @@
 static struct allocations unshared;
 struct allocations *allocations = &unshared;
 
-/* Until then, what a thread allocates is for a sanitizer, which cannot do without. */
-static _Thread_local bool has_started;
+/* Not before a thread's own code starts: what it allocates then is for a sanitizer, which cannot do without. */
+static _Thread_local bool may_fail;
 
 __attribute__((constructor)) static void set_up(void)
 {
     (void)dlsym(RTLD_NEXT, "free"); /* frees the error that a sanitizer's last search has left */
-    has_started = true;
+    may_fail = true;
     const char *path = getenv("RCS_ALLOCATIONS");
     if (!path)
         return;
@@ -44,7 +44,7 @@ __attribute__((constructor)) static void set_up(void)
 
 static bool fails(void)
 {
-    if (!has_started)
+    if (!may_fail)
         return false;
     int64_t count = ++allocations->count;
     if (count < allocations->first_failing || count > allocations->last_failing)
@@ -150,17 +150,21 @@ static void *thread_start(void *context)
 {
     struct start start = *(struct start *)context;
     REAL(free)(context);
-    has_started = true;
+    may_fail = true;
     return start.run(start.context);
 }
 
+/* rcsd waits for a thread and tries again, so a lasting shortage of them would never end. Only the first can fail. */
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context)
 {
-    struct start *start = fails() ? NULL : REAL(malloc)(sizeof *start);
+    bool is_refused = allocations->count < allocations->first_failing && fails();
+    struct start *start = is_refused ? NULL : REAL(malloc)(sizeof *start);
     if (!start)
         return EAGAIN;
     *start = (struct start){run, context};
+    may_fail = false;
     int status = REAL(pthread_create)(thread, attributes, thread_start, start);
+    may_fail = true;
     if (status != 0)
         REAL(free)(start);
     return status;

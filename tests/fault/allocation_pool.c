@@ -1,10 +1,10 @@
 /* A spare mapping from one round of a test would save the next round its allocation, which then could never fail. */
 #include "daemon/pool.h"
 
-__typeof__(pool_take) __wrap_pool_take;
+__typeof__(pool_give) __wrap_pool_give, __real_pool_give;
 
-bool __wrap_pool_take(struct pool *pool, uid_t uid, size_t size, struct mapping *mapping)
+void __wrap_pool_give(struct pool *pool, uid_t uid, struct mapping mapping)
 {
-    (void)pool, (void)uid, (void)size, (void)mapping;
-    return false;
+    __real_pool_give(pool, uid, mapping);
+    pool_trim(pool, uid, 0, 0);
 }

@@ -41,7 +41,8 @@ def allocations(socket_folder):
     with (socket_folder / "allocations").open("w+b") as file:
         file.truncate(ctypes.sizeof(Allocations))
         shared = Allocations.from_buffer(mmap.mmap(file.fileno(), 0))
-    shared.variables = {"RCS_ALLOCATIONS": file.name}
+    # The stack that glibc keeps of a finished thread has a heap block, which would pass for a leak.
+    shared.variables = {"RCS_ALLOCATIONS": file.name, "GLIBC_TUNABLES": "glibc.pthread.stack_cache_size=0"}
     return shared
 
 
@@ -136,8 +137,7 @@ def drop_leftovers(daemon):
 
 def holdings(daemon, allocations):
     with daemon.connect() as client:
-        stats = client.call("stats")
-        return stats["total"], allocations.mapped_bytes - stats["pool"]["bytes"], daemon.descriptor_count()
+        return client.call("stats")["total"], allocations.mapped_bytes, daemon.descriptor_count()
 
 
 @pytest.mark.parametrize("exchange", EXCHANGES)
