@@ -105,12 +105,13 @@ static int lock_acquire(const char *path)
         int lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
         if (lock < 0)
             return -1;
-        int problem = flock(lock, LOCK_EX | LOCK_NB) == 0 && fstat(lock, &file) == 0 ? 0 : errno;
-        if (problem == 0 && path_leads_to(path, &file))
+        bool is_locked = flock(lock, LOCK_EX | LOCK_NB) == 0 && fstat(lock, &file) == 0;
+        if (is_locked && path_leads_to(path, &file))
             return lock;
+        int problem = errno;
         close(lock);
         errno = problem;
-        if (problem != 0)
+        if (!is_locked)
             return -1;
     }
 }

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shlex
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -53,6 +54,23 @@ def test_the_filled_part_of_a_sparse_memfd_is_summed_in_place(start_daemon):
             before = bytes_read(daemon)
             assert results(client.reduce(matrix, "row")).tolist() == [value * MIB]
             assert (bytes_read(daemon) - before >= MIB) == is_read
+
+
+def test_a_memfd_is_pinned_only_once_it_has_no_holes(start_daemon, socket_folder):
+    order = socket_folder / "fault"
+    order.write_text("cudaHostRegister 2 0 1")  # the mock makes this file executable at that call
+    daemon = start_daemon("--device", "gpu", executable="rcsd-mock-gpu", env={"RCS_GPU_FAULT": order})
+    with daemon.connect() as client, memfd(bytes(MIB), size=2 * MIB) as file:
+        matrix = {"dtype": "u8", "shape": [1, MIB], "buffer": client.attach(file)}
+
+        def use_pins_it():
+            client.reduce(matrix, "row")
+            time.sleep(0.02)
+            return os.access(order, os.X_OK)
+
+        assert not any(use_pins_it() for _ in range(8))
+        os.posix_fallocate(file.fileno(), 0, 2 * MIB)
+        eventually(use_pins_it)
 
 
 def rcsd_on(path):
@@ -115,7 +133,8 @@ def test_the_system_unit_gives_a_user_a_quarter(socket_folder, is_shared, overri
         manager.start(*(system_unit_options() if is_shared else []), "--max-memory", "64M", *overrides, FDSTORE=16)
         with manager.connect() as client:
             limits = client.call("info")["limits"]
-            assert [limits[f"max_{what}"] for what in ("user_memory", "names", "total_names")] == [memory * MIB, names, 15]
+            assert limits["max_user_memory"] == memory * MIB
+            assert (limits["max_names"], limits["max_total_names"]) == (names, 15)
             for name in range(names):
                 client.put(str(name), SMALL)
             with refused("busy", "max_names" if is_shared else "descriptor store"):

@@ -37,7 +37,7 @@ class Mount:
             self._server.kill()
 
     def open(self):
-        return open(f"/proc/{self._server.pid}/root{self._folder}/file", "rb", buffering=0)  # noqa: SIM115
+        return open(f"/proc/{self._server.pid}/root{self._folder}/file", "rb", buffering=0)
 
     def stall(self, operation):
         """From now on it holds back such requests, but for the test's own. None answers them all."""

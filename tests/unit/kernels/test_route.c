@@ -90,8 +90,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, small_jobs_stay_on_the_cpu_wherever_they_lie, PLACE_HOST, PLACE_GPU + 1);
     tcase_add_test(tests, auto_follows_the_data_and_the_threads);
     tcase_add_loop_test(tests, pieces_fit_the_buffers_that_they_pass_through, PLACE_HOST, PLACE_GPU + 1);
-    Suite *suite = suite_create("route");
     tcase_add_test(tests, a_turn_at_elements_scattered_over_a_file_takes_few_system_calls);
+    Suite *suite = suite_create("route");
     suite_add_tcase(suite, tests);
     return suite;
 }
