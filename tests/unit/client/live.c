@@ -34,6 +34,17 @@ void daemon_kill(void)
     waitpid(daemon_pid, NULL, 0);
 }
 
+void daemon_freeze(void)
+{
+    kill(daemon_pid, SIGSTOP);
+    waitpid(daemon_pid, NULL, WUNTRACED);
+}
+
+void daemon_thaw(void)
+{
+    kill(daemon_pid, SIGCONT);
+}
+
 void live_open(void)
 {
     place_open();

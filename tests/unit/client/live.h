@@ -15,6 +15,8 @@ void live_close(void);
 
 void daemon_start(void);
 void daemon_kill(void);
+void daemon_freeze(void);
+void daemon_thaw(void);
 
 #define assert_ok(call) ck_assert_msg((call) == RCS_OK, "%s", rcs_error_message(client))
 

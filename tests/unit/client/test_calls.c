@@ -145,6 +145,35 @@ START_TEST(call_after_a_lost_connection_connects_again)
 }
 END_TEST
 
+START_TEST(daemon_that_dies_during_a_request_is_an_error_and_the_next_call_connects_again)
+{
+    float sums[2];
+    rcs_request *finished;
+    assert_results(float, 6, 15);
+    daemon_freeze();
+    assert_ok(rcs_submit(client, request, sums, sizeof sums));
+    ck_assert_int_eq(rcs_wait(client, 0, &finished), RCS_PENDING);
+    daemon_kill();
+    ck_assert_int_eq(rcs_wait(client, RCS_FOREVER, &finished), RCS_DISCONNECTED);
+    ck_assert_ptr_eq(finished, request);
+    daemon_start();
+    assert_results(float, 6, 15);
+}
+END_TEST
+
+START_TEST(daemon_that_hangs_times_out_and_its_late_answer_is_not_the_next_ones)
+{
+    assert_results(float, 6, 15);
+    daemon_freeze();
+    rcs_set_timeout(client, 20);
+    assert_refused(RCS_TIMEOUT, "20 ms");
+    rcs_set_timeout(client, RCS_FOREVER);
+    daemon_thaw();
+    rcs_request_set_op(request, RCS_MAX);
+    assert_results(float, 3, 6);
+}
+END_TEST
+
 START_TEST(restart_between_two_calls_goes_unnoticed)
 {
     assert_results(float, 6, 15);
@@ -211,6 +240,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, wrong_arguments_are_errors);
     tcase_add_test(tests, large_result_arrives_whole);
     tcase_add_test(tests, call_after_a_lost_connection_connects_again);
+    tcase_add_test(tests, daemon_that_dies_during_a_request_is_an_error_and_the_next_call_connects_again);
+    tcase_add_test(tests, daemon_that_hangs_times_out_and_its_late_answer_is_not_the_next_ones);
     tcase_add_test(tests, restart_between_two_calls_goes_unnoticed);
     tcase_add_test(tests, terms_finish_to_the_sum_of_the_whole);
     tcase_add_test(tests, each_result_has_its_own_divisor);
