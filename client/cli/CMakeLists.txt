@@ -14,5 +14,9 @@ add_executable(rcs-cli main.c)
 target_link_libraries(rcs-cli PRIVATE rcs-cli-parts)
 # Loading the shared C++ runtime takes longer than a whole command on a stored matrix.
 target_link_options(rcs-cli PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed LINKER:--gc-sections)
+if(RCS_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    # Likewise those of the sanitizers, and the tests run thousands of commands.
+    target_link_options(rcs-cli PRIVATE -static-libasan -static-libubsan)
+endif()
 
 include(documents.cmake)

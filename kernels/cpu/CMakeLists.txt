@@ -13,10 +13,15 @@ function(add_simd name)
 endfunction()
 
 add_simd(portable)
-if(RCS_FUZZ)
-    # Instrumenting the other two would take longer than all the rest of that build.
+if(RCS_FUZZ OR RCS_SANITIZE STREQUAL "thread")
+    # Instrumenting the other two would take about as long as all the rest of such a build.
     target_link_options(rcs-kernels INTERFACE LINKER:--defsym=simd_avx2=simd_portable,--defsym=simd_avx512=simd_portable)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     add_simd(avx2 -DSIMD_AVX2 -mavx2 -mfma -mf16c)
     add_simd(avx512 -DSIMD_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+    if(RCS_SANITIZE)
+        # These checks double the time to compile, and see the same source in the AVX2 kernels.
+        target_compile_options(rcs-simd-portable PRIVATE -fno-sanitize=undefined)
+        target_compile_options(rcs-simd-avx512 PRIVATE -fno-sanitize=undefined)
+    endif()
 endif()

@@ -40,6 +40,7 @@ QUESTIONS = [
     "--op count",
 ]
 WINDOWS = ["", "--rows 1:", "--rows :2 --columns 1:", "--rows 1:1"]
+CASES = list(itertools.product(["row", "col"], QUESTIONS, WINDOWS))
 
 
 def recalled(daemon, arguments, name):
@@ -49,9 +50,14 @@ def recalled(daemon, arguments, name):
 
 
 @pytest.mark.parametrize("name", TEXTS)
-def test_stored_text_prints_what_its_file_does(daemon, name):
+@pytest.mark.parametrize(
+    "cases",
+    [CASES[::5], pytest.param([case for case in CASES if case not in CASES[::5]], marks=pytest.mark.bulk)],
+    ids=["a fifth", "the rest"],
+)
+def test_stored_text_prints_what_its_file_does(daemon, name, cases):
     assert ask(daemon, "put", name, data=TEXTS[name]).status == 0
-    for per, question, window in itertools.product(["row", "col"], QUESTIONS, WINDOWS):
+    for per, question, window in cases:
         arguments = [per, *question.split(), *window.split()]
         expected = ask(daemon, *arguments, data=TEXTS[name])
         assert expected.status == 0
@@ -153,10 +159,12 @@ def test_meta_of_a_later_version_is_refused(daemon, client):
     assert "later release" in ask(daemon, "col", "@raw").refusal()
 
 
-def test_damaged_meta_never_crashes(daemon, client):
+@pytest.mark.parametrize("turn", [0, pytest.param(1, marks=pytest.mark.bulk)])
+def test_damaged_meta_never_crashes(daemon, client, turn):
     put_doubles(client, META_1[:-1])
     assert "damaged" in ask(daemon, "col", "@raw").refusal()
-    for at, byte, per in itertools.product(range(8, len(META_1)), b"\x02\xff", ["row", "col"]):
+    for at, byte in itertools.product(range(8, len(META_1)), b"\x02\xff"):
+        per = ["row", "col"][(at + byte + turn) % 2]
         put_doubles(client, META_1[:at] + bytes([byte]) + META_1[at + 1 :])
         outcome = ask(daemon, per, "@raw")
         assert outcome.status in (0, 1)

@@ -203,6 +203,7 @@ def peak_bytes(pid):
 
 
 @pytest.mark.parametrize("per", ["row", "col"])
+@pytest.mark.bulk
 def test_memory_does_not_grow_with_the_rows(daemon, per):
     block = b"1.5,2,3,4,5,6,7,8\n" * 500_000
     # A sanitizer would otherwise hold on to what has been freed.

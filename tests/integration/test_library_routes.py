@@ -106,7 +106,10 @@ def test_daemon_with_no_memory_to_map_a_buffer_still_answers(start_daemon, rng, 
 
 
 @pytest.mark.parametrize("shape", [(200_000, 3), (3, 600_000), (250, 2500)], ids=str)
-@pytest.mark.parametrize("recipe", ["cancelling", "ties", "overflowing", "special"])
+@pytest.mark.parametrize(
+    "recipe",
+    ["overflowing", "special", *(pytest.param(name, marks=pytest.mark.bulk) for name in ("cancelling", "ties"))],
+)
 def test_cutting_a_private_matrix_changes_no_bit(strict, rng, shape, recipe):
     per = "row" if shape[0] == 3 else "column"
     check(strict, matrices.generate(recipe, rng, shape, "f64", per), per)

@@ -36,6 +36,7 @@ def test_the_oracle_rounds_to_nearest_even(value, dtype, expected):
 @per_axis
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
 @pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.bulk
 def test_sums_are_rounded_once(device_client, device, rng, recipe, dtype, per):
     for shape in SHAPES:
         oracle.check(device_client, generate(recipe, rng, shape, dtype, per), per, device=device)
@@ -43,6 +44,7 @@ def test_sums_are_rounded_once(device_client, device, rng, recipe, dtype, per):
 
 @per_axis
 @pytest.mark.parametrize(("recipe", "dtype"), [("normal", "f32"), ("cancelling", "f64")])
+@pytest.mark.bulk
 def test_sums_of_matrices_that_take_many_pieces(device_client, device, rng, recipe, dtype, per):
     for results_by_elements in [(2, 600_001), (701, 1003)]:
         shape = results_by_elements if per == "row" else results_by_elements[::-1]
@@ -115,6 +117,7 @@ def test_known_traps(device_client, device, dtype, line, options, expected, per)
 @pytest.mark.parametrize(
     ("shape", "op", "expected"), [((20_000_000, 2), "sum", [20_000_000] * 2), ((2**25, 1), "mean", [1])]
 )
+@pytest.mark.bulk
 def test_long_columns_of_ones_count_past_2_to_the_24(device_client, device, shape, op, expected):
     response = device_client.reduce(inline(np.ones(shape, np.float32)), "column", op=op, device=device)
     assert results(response).tolist() == expected

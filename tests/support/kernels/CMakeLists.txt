@@ -6,6 +6,10 @@ find_library(SUBUNIT_ARCHIVE libsubunit.a)
 add_library(rcs-test-kernels STATIC oracle.c pattern.c placement.c row_floats.c row_integers.c run.c sample.c subject.c
             thresholds.c)
 target_link_libraries(rcs-test-kernels PUBLIC rcs-kernels rcs-test-main ${MPFR_LIBRARY} ${GMP_LIBRARY})
+if(RCS_SANITIZE)
+    # Making samples and their answers is half of the tests' time, and none of it is the product's code.
+    target_compile_options(rcs-test-kernels PRIVATE -O2 -fno-sanitize=all)
+endif()
 if(SUBUNIT_ARCHIVE)
     # Check needs it, and would otherwise get the shared one.
     target_link_options(rcs-test-kernels INTERFACE "LINKER:--as-needed,--whole-archive,${SUBUNIT_ARCHIVE},--no-whole-archive")

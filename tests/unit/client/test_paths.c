@@ -230,6 +230,16 @@ START_TEST(private_matrix_over_4_gib_includes_its_last_element)
 }
 END_TEST
 
+static TCase *bulk_tests(void)
+{
+    TCase *tests = tcase_create("bulk");
+    tcase_set_tags(tests, "bulk");
+    tcase_add_checked_fixture(tests, live_open, live_close);
+    tcase_set_timeout(tests, 300);
+    tcase_add_loop_test(tests, private_matrix_over_4_gib_includes_its_last_element, 0, 2);
+    return tests;
+}
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("paths");
@@ -246,8 +256,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, name_follows_every_put_and_a_description_does_not, 0, 2);
     tcase_add_loop_test(tests, replaced_matrix_never_writes_past_the_room, RCS_SUM, RCS_MAX + 1);
     tcase_add_test(tests, submitted_request_over_the_limit_spares_the_earlier_and_the_later);
-    tcase_add_loop_test(tests, private_matrix_over_4_gib_includes_its_last_element, 0, 2);
     Suite *suite = suite_create("client paths");
     suite_add_tcase(suite, tests);
+    suite_add_tcase(suite, bulk_tests());
     return suite;
 }

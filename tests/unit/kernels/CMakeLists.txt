@@ -6,18 +6,26 @@ function(rcs_device_test name program)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
 endfunction()
 
+# A sanitizer makes these three times as slow. It sees every sample with AVX2, and a part of them otherwise. Overruns of
+# the matrix need no sanitizer: it lies against an unreadable page.
+if(RCS_SANITIZE)
+    foreach(variant portable avx512 reference)
+        set(${variant}_settings RCS_TEST_QUICK=1)
+    endforeach()
+endif()
+
 add_executable(test-reductions test_reductions.c known_answers.c overflow.c properties.c)
 target_link_libraries(test-reductions PRIVATE rcs-test-kernels)
 foreach(simd portable avx2 avx512)
-    rcs_device_test(reductions-${simd} reductions RCS_TEST_DEVICE=cpu RCS_SIMD=${simd})
+    rcs_device_test(reductions-${simd} reductions RCS_TEST_DEVICE=cpu RCS_SIMD=${simd} ${${simd}_settings})
 endforeach()
-rcs_device_test(reductions-reference reductions RCS_TEST_DEVICE=reference)
+rcs_device_test(reductions-reference reductions RCS_TEST_DEVICE=reference ${reference_settings})
 rcs_device_test(reductions-gpu reductions RCS_TEST_DEVICE=gpu)
 
 add_executable(test-paths test_paths.c endings.c sources.c)
 target_link_libraries(test-paths PRIVATE rcs-test-kernels)
 foreach(simd portable avx2 avx512)
-    rcs_device_test(paths-${simd} paths RCS_TEST_DEVICE=cpu RCS_SIMD=${simd})
+    rcs_device_test(paths-${simd} paths RCS_TEST_DEVICE=cpu RCS_SIMD=${simd} ${${simd}_settings})
 endforeach()
 rcs_device_test(paths-gpu paths RCS_TEST_DEVICE=gpu)
 
