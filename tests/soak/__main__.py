@@ -39,9 +39,11 @@ def main():
     with Daemon(*rest) as daemon:
         figures = soak(daemon, options.clients, options.requests, options.seed)
     print_figures(figures)
-    print(f"Passed in {time.monotonic() - start:.0f} s.")
     if options.out:
         options.out.write_text(json.dumps(figures, indent=1))
+    if figures["faults"]:
+        sys.exit(f"Failed: {figures['faults']}")
+    print(f"Passed in {time.monotonic() - start:.0f} s.")
 
 
 main()

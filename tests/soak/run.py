@@ -66,7 +66,7 @@ class Soak:
 
 
 def soak(daemon, clients, requests, seed):
-    """Raises AssertionError on a wrong answer or a leak. Otherwise returns its figures."""
+    """Raises AssertionError on a wrong answer, or if something is not given back. Else returns figures and `faults`."""
     with daemon.connect() as monitor, Crowd(daemon, clients, random.Random(seed)) as crowd:
         run = Soak(daemon, monitor, crowd)
         was_healthy = monitor.call("stats")["gpu"]["healthy"]
@@ -83,8 +83,10 @@ def soak(daemon, clients, requests, seed):
             "clients": crowd.tallies() | {"kills": crowd.kills, "kills in mid-request": crowd.kills_in_mid_request},
             "daemon": {topic: stats[topic] for topic in ("requests", "errors", "reductions", "bytes")},
         }
-    assert not (rises := gauges.rises_at_rest(warm, end)), f"rose at rest (before, after): {rises}"
-    assert not (rises := gauges.rises_under_load(early, late, clients)), f"rose under load (early, late): {rises}"
-    assert stats["errors"]["internal"] == 0, daemon.log()
-    assert stats["gpu"]["healthy"] == was_healthy, daemon.log()
-    return figures
+    faults = {
+        "rose between the rests": gauges.rises_at_rest(warm, end),
+        "rose under load": gauges.rises_under_load(early, late, clients, requests),
+        "internal errors": stats["errors"]["internal"],
+        "the GPU failed": stats["gpu"]["healthy"] != was_healthy,
+    }
+    return figures | {"faults": {kind: found for kind, found in faults.items() if found}}
