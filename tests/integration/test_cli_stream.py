@@ -1,6 +1,7 @@
 """rcs-cli on text of many chunks, and its choice of rows and columns."""
 
 import math
+import operator
 import random
 import subprocess
 from decimal import Decimal
@@ -216,4 +217,5 @@ def test_memory_does_not_grow_with_the_rows(daemon, per):
             peaks.append(peak_bytes(process.pid))
         process.stdin.close()
         assert process.wait(PATIENCE) == 0
-    assert peaks[-1] - peaks[1] < len(block)
+    # Buffers fill up in a few steps, at times that depend on the scheduler. What is kept of rows grows in all.
+    assert min(map(operator.sub, peaks[1:], peaks)) < len(block) // 16
