@@ -15,6 +15,7 @@ endif()
 # A sanitizer allocates before it is ready for instrumented code.
 add_library(rcs-test-allocation OBJECT allocation.c)
 target_compile_options(rcs-test-allocation PRIVATE -fno-sanitize=all -fno-builtin)
+target_link_options(rcs-test-allocation INTERFACE LINKER:--wrap=main)
 rcs_check_test(client-allocation SOURCES test_allocation_client.c LIBRARIES rcs-test-allocation rcs-test-live)
 add_executable(rcsd-failing-allocations ${PROJECT_SOURCE_DIR}/daemon/main.c allocation_pool.c)
 target_link_libraries(rcsd-failing-allocations PRIVATE rcs-test-allocation rcs-daemon)

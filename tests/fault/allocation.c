@@ -31,7 +31,6 @@ static _Thread_local bool may_fail;
 __attribute__((constructor)) static void set_up(void)
 {
     (void)dlsym(RTLD_NEXT, "free"); /* frees the error that a sanitizer's last search has left */
-    may_fail = true;
     const char *path = getenv("RCS_ALLOCATIONS");
     if (!path)
         return;
@@ -40,6 +39,16 @@ __attribute__((constructor)) static void set_up(void)
     if (allocations == MAP_FAILED)
         abort();
     close(file);
+}
+
+int __wrap_main(int argc, char **argv);
+int __real_main(int argc, char **argv);
+
+/* Nor before main(): the CUDA runtime crashes if it cannot register its kernels. */
+int __wrap_main(int argc, char **argv)
+{
+    may_fail = true;
+    return __real_main(argc, argv);
 }
 
 static bool fails(void)
