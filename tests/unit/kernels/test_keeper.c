@@ -101,11 +101,13 @@ static bool use(int index, uint64_t version)
     return lent;
 }
 
-/* A release takes its turn after the move that has begun. */
+/* Caching takes its turn after the move that has begun, and of what can never fit it changes nothing. */
 static void wait_for_move(void)
 {
     sem_wait(&moved);
-    keeper_release(keeper, keeper_add(keeper, memory, SIZE, true));
+    struct resident *too_large = keeper_add(keeper, memory, sizeof memory, true);
+    keeper_cache(keeper, too_large);
+    keeper_release(keeper, too_large);
 }
 
 START_TEST(the_least_recently_used_copy_goes_first)
