@@ -26,8 +26,7 @@ void actor_connect(struct actor *actor)
 struct sample actor_draw_sample(struct actor *actor)
 {
     struct random *random = &actor->random;
-    bool is_first = actor->samples_drawn++ == 0;
-    if (actor->likes_bulk && (is_first || random_chance(random, 1)))
+    if (actor->likes_bulk && random_chance(random, 1))
         return sample_draw(random, STAGED_BYTES + random_below(random, STAGED_BYTES / 2));
     int most_bits = random_chance(random, actor->likes_bulk ? 20 : 1) ? 20 : random_chance(random, 10) ? 16 : 10;
     return sample_draw(random, random_below(random, (size_t)1 << random_between(random, most_bits - 4, most_bits)));

@@ -83,4 +83,4 @@ class Crowd:
         """What the clients have done so far, by kind."""
         totals = dict(zip(self._names, self._ledger.sum(axis=0).tolist(), strict=True))
         del totals["unanswered"]
-        return totals
+        return totals | {"kills": self.kills, "kills in mid-request": self.kills_in_mid_request}

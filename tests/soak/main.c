@@ -51,6 +51,8 @@ int main(int argc, char **argv)
         .likes_bulk = strcmp(argv[6], "bulky") == 0,
     };
     actor_connect(&actor);
+    if (actor.likes_bulk)
+        act_stage(&actor);
     for (pid_t parent = getppid(); !is_stopping && getppid() == parent;)
         act(&actor, strcmp(argv[6], "restless") == 0);
     rcs_disconnect(actor.client);

@@ -119,6 +119,18 @@ void act_reduce(struct actor *actor)
     site_close(&site);
 }
 
+void act_stage(struct actor *actor)
+{
+    struct sample sample = {random_bits(&actor->random), RCS_F64, FLAVOUR_WIDE, 1024, STAGED_BYTES / 8 / 1024};
+    struct site site = site_open_at(actor, sample, PLACE_PRIVATE);
+    struct trial trial;
+    for (trial_open(&trial, actor, &site); trial.question.has_window; trial_open(&trial, actor, &site))
+        trial_close(&trial);
+    trials_run_in_turn(&trial, 1, actor, &site);
+    trial_close(&trial);
+    site_close(&site);
+}
+
 void act_abandon(struct actor *actor)
 {
     struct site site =

@@ -80,7 +80,7 @@ def soak(daemon, clients, requests, seed):
         figures = {
             "gauges": {"start": run.start, "warm": warm, "early": early, "late": late, "end": end},
             "samples": samples,
-            "clients": crowd.tallies() | {"kills": crowd.kills, "kills in mid-request": crowd.kills_in_mid_request},
+            "clients": crowd.tallies(),
             "daemon": {topic: stats[topic] for topic in ("requests", "errors", "reductions", "bytes")},
         }
     faults = {

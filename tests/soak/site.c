@@ -21,8 +21,16 @@ static rcs_buffer *file_attach(struct actor *actor, const unsigned char *data, s
 struct site site_open(struct actor *actor, struct sample sample)
 {
     struct random *random = &actor->random;
-    struct site site = {.sample = sample};
-    site.place = random_chance(random, 40) ? PLACE_PRIVATE : random_chance(random, 60) ? PLACE_SHARED : PLACE_FILE;
+    enum place place = random_chance(random, 40) ? PLACE_PRIVATE
+        : random_chance(random, 60)              ? PLACE_SHARED
+                                                 : PLACE_FILE;
+    return site_open_at(actor, sample, place);
+}
+
+struct site site_open_at(struct actor *actor, struct sample sample, enum place place)
+{
+    struct random *random = &actor->random;
+    struct site site = {.sample = sample, .place = place};
     site.offset = random_chance(random, 25) ? random_below(random, 64) : 0;
     size_t gap = random_chance(random, 20);
     site.layout =

@@ -19,6 +19,7 @@ struct site {
 
 /* In any place but the store, in any layout and at any alignment. */
 struct site site_open(struct actor *actor, struct sample sample);
+struct site site_open_at(struct actor *actor, struct sample sample, enum place place);
 /* The stored matrix whose `meta` is its sample. The site takes `stored` over. */
 struct site site_of_stored(rcs_stored *stored, bool is_contested);
 void site_close(struct site *site);
