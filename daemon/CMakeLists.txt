@@ -45,3 +45,4 @@ target_link_libraries(rcs-daemon PUBLIC rcs-proto rcs-kernels PkgConfig::LIBUV P
 add_executable(rcsd main.c)
 target_link_libraries(rcsd PRIVATE rcs-daemon)
 install(TARGETS rcsd COMPONENT daemon)
+rcs_man_page(rcsd 1 documents)

@@ -171,3 +171,9 @@ Read a compressed file:
 Read a matrix once, and ask about it later:
 
 	rcs-cli put w weights.npy && rcs-cli col --op max @w
+
+# SEE ALSO
+
+*rcsd*(1), *librcs-client*(3)
+
+docs/cli.md and docs/text.md, in share/doc/rcsd under the installation's prefix.
