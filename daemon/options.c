@@ -7,11 +7,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 enum { MAX_THREADS = 1024, MAX_GPU_INDEX = 1023, MAX_STALL_SECONDS = 86400, MAX_RATION = 1 << 30 };
 
@@ -32,6 +35,7 @@ static const char usage[] =
     "  --max-user-in-flight N   one user's running requests (default: 1024)\n"
     "  --gpu-memory SIZE        GPU memory for copies of stored matrices (default: 3/4 of what is free)\n"
     "  --stall-timeout SECONDS  close a connection whose transfer has stood still so long (default: 30)\n"
+    "  --lifeline FD            stop when this descriptor, the read end of a pipe, reaches its end\n"
     "  --help, --version\n"
     "\n"
     "SIZE is in bytes, or ends in K, M or G for powers of 1024.\n";
@@ -99,6 +103,18 @@ static bool seconds_parse(const char *name, const char *text, uint64_t *millisec
     return true;
 }
 
+static bool lifeline_parse(const char *name, const char *text, int *lifeline)
+{
+    unsigned fd;
+    struct stat status;
+    if (!count_parse(name, text, 0, INT_MAX, &fd))
+        return false;
+    *lifeline = (int)fd;
+    return (fstat(*lifeline, &status) == 0 && S_ISFIFO(status.st_mode)
+            && (fcntl(*lifeline, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        || log_error("--%s is %s; expected an inherited descriptor that is the read end of a pipe", name, text);
+}
+
 static bool option_apply(struct options *options, const struct option *option, const char *text)
 {
     switch (option->val) {
@@ -128,6 +144,8 @@ static bool option_apply(struct options *options, const struct option *option, c
         return count_parse(option->name, text, 1, MAX_RATION, &options->rations[RESOURCE_REQUESTS].user);
     case 'c':
         return size_parse(option->name, text, 0, &options->gpu_memory);
+    case 'l':
+        return lifeline_parse(option->name, text, &options->lifeline);
     default:
         return seconds_parse(option->name, text, &options->stall_timeout_ms);
     }
@@ -156,6 +174,7 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         {"max-user-in-flight", required_argument, NULL, 'F'},
         {"gpu-memory", required_argument, NULL, 'c'},
         {"stall-timeout", required_argument, NULL, 'w'},
+        {"lifeline", required_argument, NULL, 'l'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},
@@ -167,6 +186,7 @@ enum options_verdict options_parse(struct options *options, int argc, char **arg
         .names = {100, true},
         .gpu_memory = ENGINE_DEFAULT_CACHE,
         .stall_timeout_ms = 30000,
+        .lifeline = -1,
     };
     optind = 0;
     for (int letter, index = 0; (letter = getopt_long(argc, argv, "h", table, &index)) != -1;) {

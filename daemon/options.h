@@ -28,6 +28,7 @@ struct options {
     struct share names;
     uint64_t gpu_memory; /* or ENGINE_DEFAULT_CACHE */
     uint64_t stall_timeout_ms;
+    int lifeline; /* the read end of a pipe, or -1 */
     struct ration rations[RESOURCE_COUNT];
 };
 

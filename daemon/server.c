@@ -28,6 +28,7 @@ struct server {
     uv_signal_t signals[STOP_SIGNAL_COUNT];
     uv_timer_t watchdog;
     uv_poll_t gpu_alarm;
+    uv_poll_t lifeline;
     bool is_stopping;
     bool wants_restart;
 };
@@ -123,13 +124,22 @@ static void on_gpu_failure(uv_poll_t *alarm, int status, int events)
     server_stop(server, "because the GPU has failed");
 }
 
-static bool server_watch_gpu(struct server *server)
+static void on_lifeline(uv_poll_t *lifeline, int status, int events)
 {
-    int alarm = engine_alarm(server->service.engine);
-    server->gpu_alarm.data = server;
-    return alarm < 0
-        || (uv_poll_init(&server->loop, &server->gpu_alarm, alarm) == 0
-            && uv_poll_start(&server->gpu_alarm, UV_READABLE, on_gpu_failure) == 0);
+    (void)events;
+    struct server *server = lifeline->data;
+    char ignored[256];
+    if (status == 0 && read(server->service.options->lifeline, ignored, sizeof ignored) != 0)
+        return;
+    uv_poll_stop(lifeline);
+    server_stop(server, "because the lifeline has ended");
+}
+
+/* There is nothing to do for -1. */
+static bool server_poll(struct server *server, uv_poll_t *poll, int fd, uv_poll_cb on_readable)
+{
+    poll->data = server;
+    return fd < 0 || (uv_poll_init(&server->loop, poll, fd) == 0 && uv_poll_start(poll, UV_READABLE, on_readable) == 0);
 }
 
 static bool server_watch(struct server *server)
@@ -140,10 +150,11 @@ static bool server_watch(struct server *server)
             return false;
         server->signals[i].data = server;
     }
-    server->accept_pause.data = server->acceptor.data = server;
+    server->accept_pause.data = server;
     return uv_timer_init(&server->loop, &server->accept_pause) == 0
-        && uv_poll_init(&server->loop, &server->acceptor, server->listener->fd) == 0
-        && uv_poll_start(&server->acceptor, UV_READABLE, on_incoming) == 0 && server_watch_gpu(server)
+        && server_poll(server, &server->acceptor, server->listener->fd, on_incoming)
+        && server_poll(server, &server->gpu_alarm, engine_alarm(server->service.engine), on_gpu_failure)
+        && server_poll(server, &server->lifeline, server->service.options->lifeline, on_lifeline)
         && supervisor_feed_watchdog(&server->watchdog, &server->loop);
 }
 

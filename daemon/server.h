@@ -1,4 +1,4 @@
-/* The event loop: it accepts connections until a signal or a GPU fault stops it, and then drains them. */
+/* The event loop: it accepts connections until a signal, the lifeline or a GPU fault stops it, and then drains them. */
 #ifndef RCS_DAEMON_SERVER_H
 #define RCS_DAEMON_SERVER_H
 

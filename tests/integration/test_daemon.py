@@ -14,7 +14,7 @@ import pytest
 from support.daemon import Daemon, environment, eventually, program
 from support.files import memfd
 from support.matrices import results
-from support.rpc import PATIENCE, RpcError, request
+from support.rpc import PATIENCE, Client, RpcError, request
 
 MIB = 1 << 20
 # A short request with 8 MiB of results, far more than a socket holds.
@@ -142,6 +142,21 @@ def test_stopping_finishes_what_was_read(start_daemon, number):
         assert midway.receive() is None
         assert client.receive()[2]["data"] == bytes(8 * MIB)
         assert daemon.process.wait(PATIENCE) == 0
+
+
+def test_it_stops_when_its_lifeline_ends(socket_folder):
+    command = [program("rcsd"), "--socket", socket_folder / "s", "--device", "cpu", "--lifeline", "0"]
+    refusal = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=environment())
+    assert refusal.returncode == 2 and "read end of a pipe" in refusal.stderr
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()) as process:
+        process.stdin.write(b"bytes are not the end")
+        process.stdin.flush()
+        assert any(b"listening" in line for line in process.stderr)
+        with Client(socket_folder / "s") as client:
+            assert client.call("list") == client.call("list") == []
+        process.stdin.close()
+        assert process.wait(PATIENCE) == 0
+    assert list(socket_folder.iterdir()) == []
 
 
 def test_stopping_does_not_wait_for_ever_on_a_client_that_never_reads(start_daemon):
