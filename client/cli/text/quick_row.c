@@ -92,11 +92,6 @@ __attribute__((noinline)) static const char *take_number(const struct recipe *re
     return take_any_number(recipe, at, separator, value);
 }
 
-static inline const char *skip_separator(const char *at, char separator)
-{
-    return separator == SEPARATOR_BLANKS ? skip_blanks(at) : at + 1;
-}
-
 /* Returns where the first field starts. NULL for what may be a comment. */
 static inline const char *enter_row(const char *at, char separator)
 {
