@@ -54,7 +54,7 @@ def test_the_installed_units_are_valid_and_name_the_installed_program(prefix):
     settings.read(units)
     assert settings["Service"]["ExecStart"].split()[0] == str(prefix / "bin/rcsd")
     assert f"u {settings['Service']['User']} " in (prefix / "lib/sysusers.d/rcsd.conf").read_text()
-    command = [tool("systemd-analyze"), "verify", "--recursive-errors=no", *units]
+    command = [tool("systemd-analyze"), "verify", "--recursive-errors=no", "--man=no", *units]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
 
@@ -62,7 +62,7 @@ def test_the_installed_units_are_valid_and_name_the_installed_program(prefix):
 def test_the_installed_user_units_are_valid(prefix, socket_folder):
     units = [prefix / "lib/systemd/user" / name for name in ("rcsd.service", "rcsd.socket")]
     assert f"ExecStart={prefix}/bin/rcsd " in units[0].read_text()
-    command = [tool("systemd-analyze"), "--user", "verify", "--recursive-errors=no", *units]
+    command = [tool("systemd-analyze"), "--user", "verify", "--recursive-errors=no", "--man=no", *units]
     run = subprocess.run(command, capture_output=True, text=True, env=environment(XDG_RUNTIME_DIR=socket_folder))
     assert run.returncode == 0, run.stderr
 
