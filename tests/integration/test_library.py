@@ -33,7 +33,8 @@ def test_header_compiles_alone_and_gives_c_names(compiler, tmp_path):
     assert "rcs_disconnect" in symbols("--undefined-only", tmp_path / "use.o")
 
 
-def test_both_libraries_export_the_header_and_nothing_else():
+def test_both_libraries_export_the_committed_list_which_is_the_header():
+    assert set(re.findall(r"(\w+);", (REPOSITORY / "client/exports.map").read_text())) == declared()
     assert symbols("--defined-only", "--dynamic", LIB / "librcs-client.so") == declared()
     assert symbols("--defined-only", "--extern-only", LIB / "librcs-client.a") == declared()
 

@@ -5,11 +5,8 @@ import subprocess
 
 import pytest
 from support.daemon import BIN, REPOSITORY, environment
+from support.pages import blocks, c_programs, shell_examples
 from support.rpc import PATIENCE
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), flags=re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -30,18 +27,13 @@ def compile_command():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
 def test_c_example_prints_what_its_comment_says(page, shell, tmp_path):
-    sources = [block for block in blocks(page, "c") if "int main" in block]
-    assert sources
-    for source in sources:
+    for source, printed in c_programs(page):
         (tmp_path / "example.c").write_text(source)
         shell(compile_command())
-        assert shell("./example") == re.search(r"printf.*/\* (.*) \*/", source)[1] + "\n"
+        assert shell("./example") == printed
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
 def test_shell_example_prints_what_it_shows(page, shell):
-    examples = blocks(page, "console")
-    assert examples
-    for example in examples:
-        command, shown = example.removeprefix("$ ").split("\n", 1)
+    for command, shown in shell_examples(page):
         assert shell(command) == shown

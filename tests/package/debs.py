@@ -1,0 +1,58 @@
+"""Unpacks a package, and uses what is in it as the README does."""
+
+import re
+import shlex
+import socket
+import subprocess
+import tempfile
+
+from support.daemon import BIN, Daemon, environment
+from support.pages import c_programs, shell_examples
+
+BUILD = BIN.parent
+
+
+def output(*command, **options):
+    run = subprocess.run(command, capture_output=True, text=True, **{"env": environment()} | options)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return run.stdout
+
+
+def unpack(deb, folder):
+    output("dpkg-deb", "--extract", deb, folder)
+    return folder / "usr"
+
+
+def library_folder(prefix):
+    (library,) = prefix.rglob("librcs-client.so.1")
+    return library.parent
+
+
+def check_main_job(prefix):
+    """No daemon runs and none is on PATH, so rcs-cli must start the one beside it."""
+    command, shown = next(example for example in shell_examples("README.md") if "rcs-cli" in example[0])
+    command = re.sub(r"\S*rcs-cli", shlex.quote(str(prefix / "bin/rcs-cli")), command)
+    with tempfile.TemporaryDirectory(prefix="rcs-") as folder, socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(f"{folder}/rcsd.sock")  # ends the search before it reaches the system's socket
+        variables = environment(PATH=folder, XDG_RUNTIME_DIR=folder)
+        assert output("/bin/sh", "-c", command, cwd=folder, env=variables) == shown
+
+
+def write_c_example(folder):
+    (folder / "example.c").write_text(c_programs("README.md")[0][0])
+
+
+def check_c_example(prefix, program, is_shared):
+    assert ("librcs-client.so.1" in output("objdump", "--private-headers", program)) == is_shared
+    with Daemon("--device", "cpu", executable=prefix / "bin/rcsd") as daemon:
+        variables = environment(RCS_SOCKET=daemon.path, LD_LIBRARY_PATH=library_folder(prefix))
+        assert output(program, env=variables) == c_programs("README.md")[0][1]
+
+
+def check_c_example_by_pkg_config(prefix, folder, is_shared):
+    write_c_example(folder)
+    search = {"PKG_CONFIG_LIBDIR": library_folder(prefix) / "pkgconfig"}  # where msgpack-c's file is not
+    query, link = ([], []) if is_shared else (["--static"], ["-static"])
+    flags = output("pkg-config", *query, "--cflags", "--libs", "rcs-client", env=environment(**search))
+    output("cc", *link, "example.c", *shlex.split(flags), "-o", "example", cwd=folder)
+    check_c_example(prefix, folder / "example", is_shared)
