@@ -8,7 +8,7 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from debs import BUILD, output, unpack
+from debs import BUILD, installer, output, unpack
 from support.units import tool
 
 
@@ -26,7 +26,9 @@ def deb(tmp_path_factory):
     """The package, made under a umask that must not show in it."""
     tool("dpkg-shlibdeps")
     folder = tmp_path_factory.mktemp("deb")
-    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, umask=0o077)
+    source = f"CPACK_INSTALL_CMAKE_PROJECTS={installer(folder)};rcs;ALL;/"
+    no_make = "CPACK_CMAKE_GENERATOR=Ninja"  # for which CPack builds nothing first
+    output("cpack", "--config", BUILD / "CPackConfig.cmake", "-D", source, "-D", no_make, "-B", folder, umask=0o077)
     (package,) = folder.glob("*.deb")
     return package
 

@@ -18,6 +18,13 @@ def output(*command, **options):
     return run.stdout
 
 
+def installer(folder):
+    """Makes `folder` install what the build folder does, but keep its own manifest: the other may be a real one."""
+    script = (BUILD / "cmake_install.cmake").read_text()
+    (folder / "cmake_install.cmake").write_text(re.sub(r'(?<=file\(WRITE ")[^"]*/', f"{folder}/", script))
+    return folder
+
+
 def unpack(deb, folder):
     output("dpkg-deb", "--extract", deb, folder)
     return folder / "usr"

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from debs import BUILD, check_c_example_by_pkg_config, check_main_job, output, unpack
+from debs import BUILD, check_c_example_by_pkg_config, check_main_job, installer, output, unpack
 from support.daemon import REPOSITORY, environment
 from support.units import tool
 
@@ -13,10 +13,10 @@ QUICKLY += ["-DCMAKE_CXX_FLAGS=-O0"]
 
 
 def test_a_staged_installation_names_its_final_place_and_works_where_it_is(tmp_path):
-    output("cmake", "--install", BUILD, "--prefix", "/opt/rcs", env=environment(DESTDIR=tmp_path))
+    output("cmake", "--install", installer(tmp_path), "--prefix", "/opt/rcs", env=environment(DESTDIR=tmp_path))
     prefix = tmp_path / "opt/rcs"
     assert "\nExecStart=/opt/rcs/bin/rcsd " in (prefix / "lib/systemd/system/rcsd.service").read_text()
-    listed = (BUILD / "install_manifest.txt").read_text().splitlines()
+    listed = (tmp_path / "install_manifest.txt").read_text().splitlines()
     assert "/opt/rcs/lib/systemd/system/rcsd.service" in listed
     check_c_example_by_pkg_config(prefix, tmp_path, is_shared=True)
 
