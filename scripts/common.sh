@@ -12,6 +12,16 @@ die() {
     exit 1
 }
 
+venv=$root/build/venv
+
+# Installs what the distribution lacks, or has in too old a version, into $venv.
+venv_prepare() {
+    cmp -s "$root/scripts/requirements.txt" "$venv/installed.txt" && return
+    /usr/bin/python3 -m venv "$venv" &&
+        "$venv/bin/pip" install --quiet --disable-pip-version-check --no-compile -r "$root/scripts/requirements.txt" &&
+        cp "$root/scripts/requirements.txt" "$venv/installed.txt"
+}
+
 # The names of the NVIDIA cards that the driver sees, one a line.
 gpu_names() {
     local names

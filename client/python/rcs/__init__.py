@@ -1,0 +1,65 @@
+"""Correctly rounded reductions of NumPy and Dask arrays, computed by rcsd.
+
+The functions here are the methods of a `Client` with the default settings.
+"""
+
+from rcs._client import Client, shared_client
+from rcs._errors import (
+    BadRequestError,
+    BusyError,
+    DisconnectedError,
+    Error,
+    InternalError,
+    NoDaemonError,
+    NoDeviceError,
+    NotFoundError,
+    PermissionDeniedError,
+    ReplacedError,
+    SumOverflowError,
+    TimedOutError,
+    TooLargeError,
+)
+from rcs._memory import empty
+from rcs._stored import Stored
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "BadRequestError",
+    "BusyError",
+    "Client",
+    "DisconnectedError",
+    "Error",
+    "InternalError",
+    "NoDaemonError",
+    "NoDeviceError",
+    "NotFoundError",
+    "PermissionDeniedError",
+    "ReplacedError",
+    "Stored",
+    "SumOverflowError",
+    "TimedOutError",
+    "TooLargeError",
+    "count",
+    "empty",
+    "max",
+    "mean",
+    "min",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nansum",
+    "sum",
+]
+
+_default = shared_client(None, "auto", None)
+
+sum = _default.sum
+mean = _default.mean
+nansum = _default.nansum
+nanmean = _default.nanmean
+min = _default.min
+max = _default.max
+nanmin = _default.nanmin
+nanmax = _default.nanmax
+count = _default.count

@@ -1,0 +1,120 @@
+"""Reduces a Dask array. Each chunk goes to the daemon of the worker that has it, and exact results merge in a tree."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import dask.array as da
+import numpy as np
+
+from rcs._arrays import reduce_array
+from rcs._connection import Connection
+from rcs._errors import explaining, reindexing
+from rcs._lines import Arrangement, Shape, result_shape, unravel, unwrap
+from rcs._partial import Partial, finish, join, partial_of, shrink
+from rcs._types import Array, Operation, dtype_of
+
+if TYPE_CHECKING:
+    from rcs._client import Client
+
+
+@dataclass(frozen=True)
+class _Job:
+    client: "Client"
+    axes: Shape
+    operation: Operation
+
+
+@dataclass(frozen=True)
+class _Block:
+    """What crosses the network. Its results are in row-major order, whatever the order of its chunks in memory."""
+
+    partial: Partial
+    shape: Shape  # without the reduced axes
+
+    def __sizeof__(self) -> int:
+        return self.partial.values.nbytes + np.asarray(self.partial.counts).nbytes
+
+
+def _block_of(connection: Connection, chunk: Any, job: _Job) -> _Block:
+    array, mask = unwrap(chunk)
+    arrangement, shape = Arrangement(array, mask, job.axes), result_shape(array.shape, job.axes, False)
+    found = partial_of(connection, arrangement.lines, job.operation)
+    values = arrangement.restore(found.values).reshape(found.values.shape)
+    counts = found.counts if isinstance(found.counts, int) else arrangement.restore(found.counts).reshape(-1)
+    return _Block(Partial(values, counts), shape)
+
+
+def _flatten(nested: Any) -> Iterator[_Block]:
+    if isinstance(nested, _Block):
+        yield nested
+    else:
+        for each in nested:
+            yield from _flatten(each)
+
+
+def _beyond_range() -> Any:
+    """Which result it was is not known inside the tree."""
+    return reindexing(lambda _: ())
+
+
+# Dask tries each step on an empty array first, in the caller's process, which need not have a daemon.
+def _start(chunk: Any, job: _Job, axis: Any = None, keepdims: bool = True, computing_meta: bool = False) -> Any:
+    if computing_meta:
+        return np.empty(chunk.shape, dtype_of(job.operation.result))
+    with explaining("terms"), _beyond_range():
+        return job.client._run(_block_of, chunk, job)
+
+
+def _join(blocks: Any, axis: Any = None, keepdims: bool = True, computing_meta: bool = False) -> Any:
+    if computing_meta:
+        return blocks
+    flat = list(_flatten(blocks))
+    return _Block(join([block.partial for block in flat]), flat[0].shape)
+
+
+def _merge(blocks: Any, job: _Job, axis: Any = None, keepdims: bool = True, computing_meta: bool = False) -> Any:
+    if computing_meta:
+        return blocks
+    block = _join(blocks)
+    with explaining("terms"), _beyond_range():
+        return _Block(job.client._run(shrink, block.partial, job.operation), block.shape)
+
+
+def _complete(source: Any, job: _Job, block_info: Any = None) -> Array:
+    """From a block, or from a chunk that has all the elements of its results."""
+    corner = [start for axis, (start, _) in enumerate(block_info[0]["array-location"]) if axis not in job.axes]
+
+    def in_whole(index: Shape) -> Shape:
+        return () if any(map(math.isnan, corner)) else tuple(int(a + b) for a, b in zip(corner, index, strict=True))
+
+    with explaining(job.operation.result), reindexing(in_whole):
+        if isinstance(source, _Block):
+            with reindexing(partial(unravel, shape=source.shape)):
+                results = job.client._run(finish, source.partial, job.operation).reshape(source.shape)
+        else:
+            results = job.client._run(reduce_array, *unwrap(source), job.axes, job.operation)
+    return np.expand_dims(results, job.axes)
+
+
+def reduce_dask(client: "Client", array: Any, axes: Shape, operation: Operation, keepdims: bool) -> Any:
+    job, dtype = _Job(client, axes, operation), dtype_of(operation.result)
+    meta, name = np.empty((0,) * array.ndim, dtype), f"rcs-{'nan' * operation.skip_nan}{operation.op}"
+    chunks = tuple((1,) if axis in axes else sides for axis, sides in enumerate(array.chunks))
+    if any(array.numblocks[axis] > 1 for axis in axes):
+        array = da.reduction(
+            array,
+            chunk=partial(_start, job=job),
+            combine=partial(_merge, job=job),
+            aggregate=_join,
+            axis=axes,
+            keepdims=True,
+            dtype=dtype,
+            concatenate=False,
+            name=f"{name}-part",
+            meta=meta,
+        )
+    results = da.map_blocks(_complete, array, job=job, chunks=chunks, dtype=dtype, meta=meta, token=name)
+    return results if keepdims else results[tuple(0 if axis in axes else slice(None) for axis in range(array.ndim))]

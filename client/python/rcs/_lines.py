@@ -1,0 +1,171 @@
+"""Arranges an array of any shape and strides as lines, one for each result, in their order in memory."""
+
+import math
+import operator
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from rcs._types import Array
+
+Axis = SupportsIndex | tuple[SupportsIndex, ...] | None
+Shape = tuple[int, ...]
+
+_AxisError = getattr(np, "exceptions", np).AxisError
+
+
+def axes_of(axis: Axis, ndim: int) -> Shape:
+    if axis is None:
+        return tuple(range(ndim))
+    given = [operator.index(each) for each in (axis if isinstance(axis, tuple) else (axis,))]
+    for each in given:
+        if not -ndim <= each < ndim:
+            raise _AxisError(each, ndim)
+    axes = {each % ndim for each in given}
+    if len(axes) < len(given):
+        raise ValueError(f"axis is {axis}, which names an axis twice")
+    return tuple(sorted(axes))
+
+
+def result_shape(shape: Shape, axes: Shape, keepdims: bool) -> Shape:
+    return tuple(1 if axis in axes else side for axis, side in enumerate(shape) if keepdims or axis not in axes)
+
+
+def unravel(line: Shape, shape: Sequence[int]) -> Shape:
+    """From a result's number in row-major order to its index."""
+    return tuple(map(int, np.unravel_index(line[0], shape))) if shape else ()
+
+
+def refuse_sparse(value: object) -> None:
+    scipy, sparse = sys.modules.get("scipy.sparse"), sys.modules.get("sparse")
+    if (scipy and scipy.issparse(value)) or isinstance(value, getattr(sparse, "SparseArray", ())):
+        raise TypeError("rcs does not reduce sparse matrices; make a dense array first, as with toarray()")
+
+
+def unwrap(value: Any) -> tuple[Array, Array | None]:
+    """The elements, and which of them are masked."""
+    if type(value) is np.ndarray:
+        return value, None
+    refuse_sparse(value)
+    mask = np.ma.getmask(value) if isinstance(value, np.ma.MaskedArray) else np.ma.nomask
+    return np.asarray(value), None if mask is np.ma.nomask else np.asarray(mask)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """The first `depth` axes count the results, and the others each one's elements. There is at least one of both."""
+
+    elements: Array
+    depth: int = 1
+    mask: Array | None = None
+    filler: Array | None = None  # stands in for masked elements
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.elements.shape[: self.depth])
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.elements.shape[self.depth :])
+
+    @property
+    def lie_across(self) -> bool:
+        """Whether neighbours in memory belong to different results."""
+        strides, shape, last = self.elements.strides, self.elements.shape, self.depth - 1
+        return shape[last] > 1 and (shape[-1] == 1 or strides[last] < strides[-1])
+
+    @property
+    def plane(self) -> Array:
+        """The first matrix of the innermost axis of the results, and the innermost of the elements."""
+        index: list[Any] = [0] * self.elements.ndim
+        index[self.depth - 1] = index[-1] = slice(None)
+        plane: Array = self.elements[tuple(index)]
+        return plane
+
+    def bands(self, most: int) -> Iterator["Lines"]:
+        """Cuts between results."""
+        return (self._part(cut) for cut in _cuts(self.elements.shape[: self.depth], most))
+
+    def segments(self, most: int) -> Iterator["Lines"]:
+        """Cuts every line into runs of elements."""
+        whole = (slice(None),) * self.depth
+        return (self._part(whole + cut) for cut in _cuts(self.elements.shape[self.depth :], most))
+
+    def _part(self, cut: tuple[slice, ...]) -> "Lines":
+        return Lines(self.elements[cut], self.depth, None if self.mask is None else self.mask[cut], self.filler)
+
+    def copy_to(self, memory: Array, across: bool) -> None:
+        """Fills a flat array of their size, line by line or else across the lines."""
+        ndim = self.elements.ndim
+        order = [*range(self.depth, ndim), *range(self.depth)] if across else list(range(ndim))
+        source = self.elements.transpose(order)
+        target = memory.reshape(source.shape)
+        np.copyto(target, source)
+        if self.mask is not None and self.filler is not None:
+            np.copyto(target, self.filler, where=self.mask.transpose(order))
+
+
+def _cuts(shape: Shape, most: int) -> Iterator[tuple[slice, ...]]:
+    """Boxes of at most `most` places, each a run in row-major order. Trailing axes that are whole are left out."""
+    axis, inner = len(shape) - 1, 1
+    while axis > 0 and inner * shape[axis] <= most:
+        inner *= shape[axis]
+        axis -= 1
+    step = max(most // inner, 1)
+    for outer in np.ndindex(shape[:axis]):
+        for start in range(0, shape[axis], step):
+            yield (*(slice(place, place + 1) for place in outer), slice(start, start + step))
+
+
+def _merged(axes: Sequence[int], arrays: Sequence[Array]) -> list[int]:
+    """The sides of these axes, with neighbours as one wherever every array steps evenly through both."""
+    shape, sides, outer = arrays[0].shape, [1], None
+    for axis in (axis for axis in axes if shape[axis] != 1):
+        if outer is None or all(each.strides[outer] == each.strides[axis] * shape[axis] for each in arrays):
+            sides[-1] *= shape[axis]
+        else:
+            sides.append(shape[axis])
+        outer = axis
+    return sides
+
+
+def _flips(backwards: list[bool]) -> tuple[slice, ...]:
+    return tuple(slice(None, None, -1 if flag else 1) for flag in backwards)
+
+
+class Arrangement:
+    """An array's `lines`, which are a view, and the way back from their results."""
+
+    def __init__(self, array: Array, mask: Array | None, axes: Shape) -> None:
+        backwards = [stride < 0 for stride in array.strides]
+        flips: tuple[Any, ...] = (*_flips(backwards), ...)
+        arrays = [each[flips] for each in (array, mask) if each is not None]
+        order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+        kept, reduced = [axis for axis in order if axis not in axes], [axis for axis in order if axis in axes]
+        if array.size > 0:
+            outer, inner = _merged(kept, arrays), _merged(reduced, arrays)
+        else:
+            outer, inner = ([math.prod(array.shape[axis] for axis in each)] for each in (kept, reduced))
+        elements, *masks = (each.transpose(kept + reduced).reshape(outer + inner) for each in arrays)
+        self.lines = Lines(elements, len(outer), masks[0] if masks else None)
+        self._sides = [array.shape[axis] for axis in kept]
+        self._order = sorted(range(len(kept)), key=kept.__getitem__)
+        self._backwards = [backwards[axis] for axis in sorted(kept)]
+
+    def restore(self, results: Array) -> Array:
+        """From one result for each line to the array's shape without the reduced axes. A second axis stays last."""
+        shaped = results.reshape(self._sides + list(results.shape[1:]))
+        shaped = shaped.transpose(self._order + list(range(len(self._order), shaped.ndim)))
+        if not any(self._backwards):
+            return shaped
+        return shaped[_flips(self._backwards)].copy()
+
+    def index_of(self, line: Shape) -> Shape:
+        places = unravel(line, self._sides)
+        return tuple(
+            self._sides[axis] - 1 - places[axis] if backwards else places[axis]
+            for axis, backwards in zip(self._order, self._backwards, strict=True)
+        )

@@ -1,0 +1,165 @@
+"""Dask arrays: on Dask's threads, and on a cluster of processes with two daemons."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rcs
+from expectations import FUNCTIONS, assert_same, every_axis, expected, hard, run_script
+from support.daemon import REPOSITORY, environment, eventually
+from support.rpc import PATIENCE
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+
+def check(function, array, chunks, axis):
+    lazy = getattr(rcs, function)(da.from_array(array, chunks, asarray=False), axis)
+    wanted = expected(function, array, axis)
+    assert isinstance(lazy, da.Array) and (lazy.dtype, lazy.shape) == (wanted.dtype, wanted.shape)
+    assert_same(lazy.compute()[()], wanted)
+
+
+@pytest.mark.parametrize("chunks", [-1, (2, 3, 4), (1, -1, 2), ((0, 4), (6, 0, 1), -1)])
+def test_any_chunking_gives_the_same_bits(rng, chunks):
+    array = np.asfortranarray(hard(rng, (4, 7, 6)))[:, ::-1]
+    for axis in every_axis(3):
+        for function in ("sum", "mean"):
+            check(function, array, chunks, axis)
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "i8", "u1", "?", "bfloat16"])
+def test_every_function(rng, dtype, is_masked):
+    dtype = np.dtype(pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype)
+    array = (rng.random((13, 4)) * 200 * (rng.random((13, 4)) > 0.2)).astype(dtype)
+    mask = (rng.random(array.shape) < 0.5) & (np.arange(13) > 0)[:, None]
+    if dtype.kind not in "iub":
+        array[3:6, 1] = array[:, 3] = np.nan
+        mask[:, 0] = True
+    with dask.config.set(split_every=2):
+        for function in FUNCTIONS:
+            check(
+                function,
+                np.ma.array(array, mask=mask, fill_value=array[0, 2]) if is_masked else array,
+                ((3, 0, 3, 3, 4), 3),
+                0,
+            )
+
+
+def test_dasks_own_sum_depends_on_the_chunks_and_ours_does_not(rng):
+    array = rng.standard_normal(4000).astype(np.float32)
+    lazies = [da.from_array(array, chunks) for chunks in (4000, 1000, 333, 100, 77)]
+    assert len({each.sum().compute() for each in lazies}) > 1
+    assert {rcs.sum(each).compute()[()] for each in lazies} == {expected("sum", array)[()]}
+
+
+def test_dtype_keepdims_unknown_sizes_and_later_steps():
+    array = da.arange(24, chunks=5).reshape(6, 4)
+    assert_same(rcs.mean(array, 0, np.float32, keepdims=True).compute(), np.float32([[10, 11, 12, 13]]))
+    assert_same((rcs.sum(array, 0)[1:3] + 1).compute(), np.array([67, 73]))
+    chosen = array[array[:, 0] > 8]
+    assert rcs.mean(chosen).compute() == 17.5
+    assert_same(rcs.min(chosen, 1).compute(), np.array([12, 16, 20]))
+
+
+@pytest.mark.parametrize("chunks", [(2, 1), (2, -1)])
+def test_an_integer_overflow_names_its_result_in_the_whole(chunks):
+    array = np.zeros((8, 3), np.int64)
+    array[5], array[2] = 2**62, (2**62, 2**62, -(2**62))
+    with pytest.raises(rcs.SumOverflowError, match=r"index \(5,\) does not fit int64"):
+        rcs.sum(da.from_array(array, chunks), 1).compute()
+
+
+def test_a_chunk_whose_sum_is_beyond_float64_is_an_overflow():
+    array = np.finfo(np.float64).max * np.array([1, 1, -1])
+    assert rcs.sum(da.from_array(array, 1)).compute() == array[0]
+    with pytest.raises(rcs.SumOverflowError, match="cut the array another way"):
+        rcs.sum(da.from_array(array, 2)).compute()
+
+
+def test_what_is_wrong_is_refused():
+    with pytest.raises(TypeError, match="complex"):
+        rcs.sum(da.ones(3, dtype=complex))
+    with pytest.raises(rcs.BadRequestError, match="no elements"):
+        rcs.max(da.ones((0, 4), dtype=int, chunks=2)).compute()
+
+
+def test_building_the_graph_needs_no_daemon(socket_folder):
+    code = """
+        import dask.array as da, os
+        shapes = rcs.nanmean(da.ones((9, 9), chunks=1), 0).shape, rcs.sum(da.ones(())).shape
+        print(*shapes, os.listdir(os.environ["TMPDIR"]))
+    """
+    assert run_script(code, socket_folder) == ["(9,) () []"]
+
+
+WORKER = """
+import asyncio, distributed, sys
+
+async def main():
+    async with distributed.Worker(sys.argv[1], nthreads=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as worker:
+        await worker.finished()
+
+asyncio.run(main())
+"""
+
+
+@contextlib.contextmanager
+def worker(scheduler, daemon, folder):
+    """Stands for a host, whose daemon is its own."""
+    variables = environment(RCS_SOCKET=daemon.path, PYTHONPATH=REPOSITORY / "client" / "python", TMPDIR=folder)
+    with subprocess.Popen(
+        [sys.executable, "-c", WORKER, scheduler], env=variables, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def reductions_on(daemon):
+    with daemon.connect() as connection:
+        return connection.call("stats")["reductions"]["cpu"]
+
+
+def test_a_cluster_with_two_daemons_survives_the_death_of_a_worker(start_daemon, rng, tmp_path, monkeypatch):
+    monkeypatch.setenv("RCS_SOCKET", str(tmp_path / "the driver has none"))
+    array = hard(rng, (240, 12), np.float32)
+    daemons, gate = [start_daemon(), start_daemon()], tmp_path / "gate"
+
+    def wait_at_gate(chunk, block_id=None):
+        """Late chunks hold their workers, which by then have partial results that nobody else has."""
+        import time
+
+        while block_id[0] >= 20 and not gate.exists():
+            Path(f"{gate}-{os.getpid()}").touch()
+            time.sleep(0.01)
+        return chunk
+
+    with (
+        dask.config.set({"temporary-directory": str(tmp_path)}),
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        distributed.Client(cluster) as client,
+        worker(cluster.scheduler_address, daemons[0], tmp_path) as victim,
+        worker(cluster.scheduler_address, daemons[1], tmp_path),
+    ):
+        client.wait_for_workers(2, timeout=PATIENCE)
+        for function in FUNCTIONS:
+            check(function, array, (30, 5), 0)
+        assert all(reductions_on(daemon) > 0 for daemon in daemons)
+
+        slow = da.from_array(array, (8, 12)).map_blocks(wait_at_gate, meta=array[:0, :0])
+        futures = client.compute([rcs.sum(slow, 0), rcs.mean(slow)])
+        eventually(Path(f"{gate}-{victim.pid}").exists)
+        victim.kill()
+        gate.touch()
+        sums, mean = (future.result(PATIENCE) for future in futures)
+        assert_same(sums, expected("sum", array, 0))
+        assert_same(mean[()], expected("mean", array))
+        check("sum", array, (7, 12), 0)
