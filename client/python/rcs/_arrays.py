@@ -40,7 +40,7 @@ def reduce_small(connection: Connection, array: Array, axis: int | None, operati
     params["per"] = per
     params["matrix"] = {"dtype": name_of(array.dtype), "shape": sides, "data": array.tobytes()}
     try:
-        response = connection.call("reduce", params)
+        response = connection.call_briefly("reduce", params)
     except Error as error:
         if error.index is None:
             raise

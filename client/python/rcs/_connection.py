@@ -1,9 +1,11 @@
 """One socket to the daemon, with the files that are attached to it. Whoever holds its `lock` may use it."""
 
 import os
+import select
 import socket
 import struct
 import threading
+import time
 import weakref
 from collections import deque
 from contextlib import suppress
@@ -21,6 +23,9 @@ _UNAWAITED_ID = 0
 _LAST_ID = 0xFFFFFFFF
 # What a request has besides its bulk.
 _HEAD_BYTES = 1024
+# Waking a core that has gone to sleep takes 25 us on some virtual machines, which is longer than a small request.
+_WATCH_SECONDS = 100e-6
+_CALLS_TO_A_REST = 64
 
 
 class LapsedError(DisconnectedError):
@@ -37,6 +42,9 @@ class Connection:
         self._stream = stream
         self._packer = msgpack.Packer()
         self._unpacker = msgpack.Unpacker(max_buffer_size=0, unicode_errors="replace")
+        self._poll = select.poll()
+        self._poll.register(stream, select.POLLIN)
+        self._rest = 0  # the calls that are still to go without watching
         self._last_id = 0
         self._awaited: dict[int, tuple[Any, Any] | None] = {}
         self._buffers: dict[weakref.ref[File], int] = {}  # the least recently used first
@@ -59,6 +67,16 @@ class Connection:
 
     def call(self, method: str, params: dict[str, Any] | None = None, fd: int | None = None) -> Any:
         return self.receive(self.send(method, params, fd))
+
+    def call_briefly(self, method: str, params: dict[str, Any]) -> Any:
+        """Stays awake a moment for the answer. Where that was in vain, as on a busy machine, it stops for a while."""
+        request = self.send(method, params)
+        deadline = time.monotonic() + _WATCH_SECONDS
+        self._rest = max(self._rest - 1, 0)
+        while self._rest == 0 and not self._poll.poll(0):
+            if time.monotonic() > deadline:
+                self._rest = _CALLS_TO_A_REST
+        return self.receive(request)
 
     def send(self, method: str, params: dict[str, Any] | None, fd: int | None = None) -> int:
         """Returns the request's id."""

@@ -38,7 +38,6 @@ class _Daemon:
         self.path = (
             f"{folder if len(os.fsencode(folder)) <= _LONGEST_FOLDER else '/tmp'}/rcs-{secrets.token_hex(8)}.sock"
         )
-        self._parent = os.getpid()
         with open(memfd(), "w+", errors="replace") as log:
             # A session of its own keeps the terminal's Ctrl-C from it.
             self._process = subprocess.Popen(
@@ -68,11 +67,11 @@ class _Daemon:
         return is_up
 
     def release(self) -> None:
+        """In a forked child there is nothing to wait for, and the wait returns at once."""
         assert self._process.stdin is not None
         self._process.stdin.close()
-        if self._parent == os.getpid():
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_FAREWELL_SECONDS)
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_FAREWELL_SECONDS)
 
 
 _lock = threading.Lock()
