@@ -208,6 +208,7 @@ def test_terms_of_parts_finish_as_the_whole(own, rng, cutting):
     assert_same(client.finish(terms, np.float32), expected("sum", array, 0))
     assert_same(client.finish(terms, divisor=60), expected("mean", array, 0, "f64"))
     assert oracle.true_sum(client.terms(array)) == oracle.true_sum(array.astype(np.float64).ravel())
+    assert client.finish(np.ma.array([1.0, 2.0], mask=[False, True])) == 1
     with pytest.raises(ValueError, match="divisor"):
         client.finish(terms, divisor=-1)
 

@@ -59,6 +59,57 @@ def test_forked_children_and_their_parent_all_get_their_own_answers(daemon, sock
     assert run_script(code, socket_folder, **variables) == [f"[0, 0, 0] {int(is_private)}"]
 
 
+def test_a_forked_child_does_not_detach_what_another_thread_of_its_parent_holds(daemon, socket_folder):
+    code = """
+        import os, threading, warnings
+        from concurrent.futures import ThreadPoolExecutor
+        warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside a thread
+        local = threading.local()
+        with ThreadPoolExecutor(1, initializer=lambda: setattr(local, "array", rcs.empty(50_000, int))) as pool:
+            for _ in range(2):
+                print(pool.submit(lambda: rcs.count(local.array)).result())
+                if os.fork() == 0:
+                    os._exit(0)
+                os.wait()
+    """
+    assert run_script(code, socket_folder, RCS_SOCKET=daemon.path) == ["50000"] * 2
+
+
+@pytest.mark.parametrize("step", ["_private._Daemon._await_socket", "_connection.Connection._detach"])
+def test_a_signal_handler_may_call_while_its_thread_holds_a_lock(socket_folder, step):
+    code = f"""
+        import signal
+        signal.signal(signal.SIGUSR1, lambda *_: print(rcs.sum([2])))
+        step = rcs.{step}
+
+        def interrupted(*arguments):
+            rcs.{step} = step
+            signal.raise_signal(signal.SIGUSR1)
+            return step(*arguments)
+
+        rcs.{step} = interrupted
+        print(rcs.count(rcs.empty(50_000, int)))
+    """
+    assert run_script(code, socket_folder) == ["2", "50000"]
+
+
+def test_idle_connections_give_up_their_room_when_the_daemon_is_busy(start_daemon):
+    daemon = start_daemon("--max-user-memory", "20M")
+    array = np.ones((1200, 1000))
+    with rcs.Client(daemon.path) as idle, rcs.Client(daemon.path) as client:
+        idle.sum(array)
+        with pytest.raises(rcs.BusyError):
+            client.put("a", array)
+        eventually(lambda: client.stats()["user"]["memory"] < 1 << 20)
+        assert client.put("a", array).sum() == array.size
+
+
+@pytest.mark.parametrize("setting", [{"device": "tpu"}, {"timeout": 0}, {"timeout": float("inf")}])
+def test_wrong_settings_are_refused(setting):
+    with pytest.raises(ValueError, match="expected"):
+        rcs.Client(**setting)
+
+
 def test_an_interrupt_at_any_moment_leaves_later_calls_right(daemon, socket_folder):
     code = """
         import random, signal
@@ -243,8 +294,9 @@ def test_a_wrong_or_missing_reply_is_an_error(socket_folder, reply, error):
         server.join()
 
 
-def test_clients_and_errors_can_be_pickled(own):
+def test_clients_handles_and_errors_can_be_pickled(own):
     client, _ = own
+    assert pickle.loads(pickle.dumps(client.put("a", [[1, 2], [3, 4]])[1:])).sum() == 7
     with pytest.raises(rcs.SumOverflowError) as caught:
         pickle.loads(pickle.dumps(client.sum))([[0, 0], [2**62, 2**62]], 1)
     copy = pickle.loads(pickle.dumps(caught.value))

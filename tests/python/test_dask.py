@@ -90,6 +90,28 @@ def test_what_is_wrong_is_refused():
         rcs.max(da.ones((0, 4), dtype=int, chunks=2)).compute()
 
 
+@pytest.mark.parametrize("chunks", [2, -1])
+def test_chunks_of_another_type_than_is_declared_give_no_wrong_number(chunks):
+    array = da.arange(4, chunks=chunks).map_blocks(lambda chunk: chunk, dtype=np.float64)
+    assert_same(rcs.sum(array).compute(), np.array(6.0))
+    with pytest.raises(TypeError, match="int64, but its Dask array declares float64"):
+        rcs.max(array).compute()
+
+
+def test_one_masked_element_keeps_its_arrays_type():
+    element = da.ma.masked_equal(da.ones(4, dtype=np.float32, chunks=2), 1)[3]
+    assert_same(rcs.max(element).compute(), np.array(np.nan, np.float32))
+
+
+def test_only_the_same_work_has_the_same_name():
+    def names(client):
+        array = da.ones((4, 4), chunks=(2, 4))
+        return [client.sum(array, axis, dtype).name for axis in (0, 1) for dtype in ("f4", "f8")]
+
+    assert names(rcs) == names(rcs.Client())
+    assert len({*names(rcs), *names(rcs.Client(device="cpu"))}) == 8
+
+
 def test_building_the_graph_needs_no_daemon(socket_folder):
     code = """
         import dask.array as da, os
@@ -133,13 +155,13 @@ def test_a_cluster_with_two_daemons_survives_the_death_of_a_worker(start_daemon,
     array = hard(rng, (240, 12), np.float32)
     daemons, gate = [start_daemon(), start_daemon()], tmp_path / "gate"
 
-    def wait_at_gate(chunk, block_id=None):
-        """Late chunks hold their workers, which by then have partial results that nobody else has."""
+    def wait_at_gate(chunk):
+        """Each worker gets through one chunk, which is too few for any merge, and is held at its second."""
         import time
 
-        while block_id[0] >= 20 and not gate.exists():
-            Path(f"{gate}-{os.getpid()}").touch()
+        while (first := Path(f"{gate}-{os.getpid()}")).exists() and not gate.exists():
             time.sleep(0.01)
+        first.touch()
         return chunk
 
     with (
@@ -154,12 +176,16 @@ def test_a_cluster_with_two_daemons_survives_the_death_of_a_worker(start_daemon,
             check(function, array, (30, 5), 0)
         assert all(reductions_on(daemon) > 0 for daemon in daemons)
 
+        pids = client.run(os.getpid)
         slow = da.from_array(array, (8, 12)).map_blocks(wait_at_gate, meta=array[:0, :0])
-        futures = client.compute([rcs.sum(slow, 0), rcs.mean(slow)])
-        eventually(Path(f"{gate}-{victim.pid}").exists)
+        future = client.compute(rcs.mean(slow, 0))
+        (address,) = (address for address, pid in pids.items() if pid == victim.pid)
+
+        def victim_alone_has_a_partial_result():
+            return any("rcs" in str(key) and list(holders) == [address] for key, holders in client.who_has().items())
+
+        eventually(victim_alone_has_a_partial_result)
         victim.kill()
         gate.touch()
-        sums, mean = (future.result(PATIENCE) for future in futures)
-        assert_same(sums, expected("sum", array, 0))
-        assert_same(mean[()], expected("mean", array))
+        assert_same(future.result(PATIENCE), expected("mean", array, 0))
         check("sum", array, (7, 12), 0)

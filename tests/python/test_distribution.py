@@ -5,6 +5,7 @@ import sys
 import zipfile
 
 import pytest
+import rcs
 from expectations import run_script
 from support.daemon import REPOSITORY
 
@@ -22,6 +23,10 @@ def assert_works_alone(site, folder):
         print(rcs.__file__, rcs.sum([1e30, 1, -1e30]), {"dask", "ml_dtypes", "scipy"} & set(sys.modules))
     """
     assert run_script(code, folder, PYTHONPATH=site) == [f"{site}/rcs/__init__.py 1.0 set()"]
+
+
+def test_every_public_name_is_meant():
+    assert [name for name in dir(rcs) if not name.startswith("_")] == rcs.__all__
 
 
 def test_from_a_wheel(tmp_path, socket_folder):

@@ -73,6 +73,8 @@ def test_what_cannot_be_stored_or_cut_is_refused(own):
         client.put("a", [1, 2])
     with pytest.raises(TypeError, match="mask"):
         client.put("a", np.ma.array([[1.0]], mask=True))
+    with pytest.raises(TypeError, match="bytes"):
+        client.put("a", [[1]], meta="text")
     with pytest.raises(rcs.BadRequestError, match="name"):
         client.put("a\n", [[1]])
     for window in (0, np.s_[::2], np.s_[:, :, :], [0]):

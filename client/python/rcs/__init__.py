@@ -3,7 +3,7 @@
 The functions here are the methods of a `Client` with the default settings.
 """
 
-from rcs._client import Client, shared_client
+from rcs._client import Client
 from rcs._errors import (
     BadRequestError,
     BusyError,
@@ -52,7 +52,7 @@ __all__ = [
     "sum",
 ]
 
-_default = shared_client(None, "auto", None)
+_default = Client()
 
 sum = _default.sum
 mean = _default.mean

@@ -3,10 +3,7 @@
 import builtins
 import math
 import os
-import sys
-from collections.abc import Callable
-from functools import cache
-from typing import Any, Concatenate, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,8 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from rcs._arrays import reduce_array, reduce_small
 from rcs._connection import Connection
 from rcs._errors import explaining, reindexing
-from rcs._lines import Axis, Lines, axes_of, refuse_sparse, result_shape, unravel, unwrap
-from rcs._pool import Parameters, Pool, Result
+from rcs._lines import Axis, Lines, axes_of, is_a, refuse_sparse, result_shape, unravel, unwrap
+from rcs._pool import Pool
 from rcs._reduce import reduce_lines
 from rcs._relay import INLINE_BYTES
 from rcs._stored import Stored, put
@@ -38,7 +35,7 @@ class Client:
     ) -> None:
         if device not in ("auto", "cpu", "gpu"):
             raise ValueError(f'device is {device!r}; expected "auto", "cpu" or "gpu"')
-        if timeout is not None and not timeout > 0:
+        if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError(f"timeout is {timeout}; expected seconds above 0, or None")
         self._settings = (None if socket is None else os.fsdecode(socket), device, timeout)
         self._shared = Pool(*self._settings, may_start=False)
@@ -46,9 +43,6 @@ class Client:
 
     def __repr__(self) -> str:
         return "rcs.Client({!r}, device={!r}, timeout={!r})".format(*self._settings)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return shared_client, self._settings
 
     def __enter__(self) -> Self:
         return self
@@ -101,11 +95,11 @@ class Client:
         """Each sum unrounded, as float64 values along a new last axis that add up to it exactly."""
         array, mask = unwrap(a)
         name_of(array.dtype)
-        return self._run(reduce_array, array, mask, axes_of(axis, array.ndim), Operation("sum", "terms", skip_nan))
+        return self._any.run(reduce_array, array, mask, axes_of(axis, array.ndim), Operation("sum", "terms", skip_nan))
 
     def finish(self, terms: ArrayLike, dtype: DTypeLike = np.float64, *, divisor: ArrayLike | None = None) -> Any:
         """Sums `terms` along their last axis, divides by the counts in `divisor` if there are any, and rounds once."""
-        array = np.atleast_1d(terms)
+        array = np.atleast_1d(np.ma.filled(terms, 0))
         shape = array.shape[:-1]
         operation = operation_for("sum" if divisor is None else "mean", name_of(array.dtype), dtype, False)
         divisors = None if divisor is None else np.broadcast_to(divisor, shape).reshape(-1)
@@ -113,10 +107,11 @@ class Client:
             raise ValueError("divisor must be whole numbers that are not negative")
         lines = Lines(np.ascontiguousarray(array).reshape(math.prod(shape), array.shape[-1]))
         with explaining(operation.result), reindexing(lambda line: unravel(line, shape)):
-            return self._run(reduce_lines, lines, operation, divisors).reshape(shape)[()]
+            return self._any.run(reduce_lines, lines, operation, divisors).reshape(shape)[()]
 
     def put(self, name: str, a: ArrayLike, *, meta: bytes | None = None) -> Stored:
         """Keeps a copy of a 2-D array in the daemon, and on its GPU, in place of any earlier one of that name."""
+        meta = None if meta is None else bytes(memoryview(meta))
         return Stored._from_entry(self._shared.run(put, name, a, meta), self._shared)
 
     def describe(self, name: str) -> Stored:
@@ -143,23 +138,15 @@ class Client:
         """Any request of the protocol that needs no buffer, with its result as it comes."""
         return self._shared.run(Connection.call, method, params or None)
 
-    def _run(
-        self,
-        work: Callable[Concatenate[Connection, Parameters], Result],
-        *args: Parameters.args,
-        **kwargs: Parameters.kwargs,
-    ) -> Result:
-        return self._any.run(work, *args, **kwargs)
-
     def _reduce(self, op: str, skip_nan: bool, a: Any, axis: Axis, dtype: DTypeLike | None, keepdims: bool) -> Any:
         if isinstance(a, Stored):
             return a._reduce(op, skip_nan, axis, dtype, keepdims)
-        if _is_dask(a):
+        if is_a(a, "dask.array", "Array"):
             from rcs._dask import reduce_dask
 
             refuse_sparse(getattr(a, "_meta", None))
             operation = operation_for(op, name_of(a.dtype), dtype, skip_nan)
-            return reduce_dask(self, a, axes_of(axis, a.ndim), operation, keepdims)
+            return reduce_dask(self._any, a, axes_of(axis, a.ndim), operation, keepdims)
         array, mask = unwrap(a)
         operation = operation_for(op, name_of(array.dtype), dtype, skip_nan)
         is_small = array.nbytes <= INLINE_BYTES and mask is None and not keepdims
@@ -170,14 +157,3 @@ class Client:
         axes = axes_of(axis, array.ndim)
         results = self._any.run(reduce_array, array, mask, axes, operation)
         return results.reshape(result_shape(array.shape, axes, keepdims))[()]
-
-
-def _is_dask(value: object) -> bool:
-    """Without importing it."""
-    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
-
-
-@cache
-def shared_client(socket: str | None, device: Device, timeout: float | None) -> Client:
-    """One for each process, so that the tasks of a Dask worker share their connections."""
-    return Client(socket, device=device, timeout=timeout)

@@ -40,6 +40,7 @@ class Connection:
         self.inline_limit = 0  # the bulk bytes that a request or a response can safely have
         self.has_into = True
         self._stream = stream
+        self._pid = os.getpid()
         self._packer = msgpack.Packer()
         self._unpacker = msgpack.Unpacker(max_buffer_size=0, unicode_errors="replace")
         self._poll = select.poll()
@@ -149,7 +150,8 @@ class Connection:
     def _detach(self, key: weakref.ref[File]) -> None:
         """It does not wait for the response, since the garbage collector may be the caller."""
         self._watchers.pop(key, None)
-        if (buffer := self._buffers.pop(key, None)) is not None:
+        # A forked child frees what its other threads had before it closes what it has inherited.
+        if (buffer := self._buffers.pop(key, None)) is not None and os.getpid() == self._pid:
             message = msgpack.packb((0, _UNAWAITED_ID, "detach", ({"buffer": buffer},)))
             with suppress(OSError):
                 self._stream.send(message, socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT)

@@ -4,27 +4,29 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
 
 from rcs._arrays import reduce_array
 from rcs._connection import Connection
 from rcs._errors import explaining, reindexing
 from rcs._lines import Arrangement, Shape, result_shape, unravel, unwrap
 from rcs._partial import Partial, finish, join, partial_of, shrink
-from rcs._types import Array, Operation, dtype_of
-
-if TYPE_CHECKING:
-    from rcs._client import Client
+from rcs._pool import Pool
+from rcs._types import Array, Operation, dtype_of, name_of
 
 
 @dataclass(frozen=True)
 class _Job:
-    client: "Client"
+    pool: Pool
     axes: Shape
     operation: Operation
+
+    def __dask_tokenize__(self) -> str:
+        return repr((self.pool.__reduce__()[1], self.axes, self.operation))
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,19 @@ class _Block:
         return self.partial.values.nbytes + np.asarray(self.partial.counts).nbytes
 
 
-def _block_of(connection: Connection, chunk: Any, job: _Job) -> _Block:
+def _unwrap(chunk: Any, operation: Operation) -> tuple[Array, Array | None]:
+    """Dask only declares its chunks' type. A min or max must really have it, since its result does."""
     array, mask = unwrap(chunk)
+    if operation.op not in ("min", "max") or name_of(array.dtype) == operation.result:
+        return array, mask
+    declared = dtype_of(operation.result)
+    if chunk is np.ma.masked:
+        return np.zeros((), declared), mask
+    raise TypeError(f"a chunk is of type {array.dtype}, but its Dask array declares {declared}; correct that dtype")
+
+
+def _block_of(connection: Connection, chunk: Any, job: _Job) -> _Block:
+    array, mask = _unwrap(chunk, job.operation)
     arrangement, shape = Arrangement(array, mask, job.axes), result_shape(array.shape, job.axes, False)
     found = partial_of(connection, arrangement.lines, job.operation)
     values = arrangement.restore(found.values).reshape(found.values.shape)
@@ -65,7 +78,7 @@ def _start(chunk: Any, job: _Job, axis: Any = None, keepdims: bool = True, compu
     if computing_meta:
         return np.empty(chunk.shape, dtype_of(job.operation.result))
     with explaining("terms"), _beyond_range():
-        return job.client._run(_block_of, chunk, job)
+        return job.pool.run(_block_of, chunk, job)
 
 
 def _join(blocks: Any, axis: Any = None, keepdims: bool = True, computing_meta: bool = False) -> Any:
@@ -80,10 +93,10 @@ def _merge(blocks: Any, job: _Job, axis: Any = None, keepdims: bool = True, comp
         return blocks
     block = _join(blocks)
     with explaining("terms"), _beyond_range():
-        return _Block(job.client._run(shrink, block.partial, job.operation), block.shape)
+        return _Block(job.pool.run(shrink, block.partial, job.operation), block.shape)
 
 
-def _complete(source: Any, job: _Job, block_info: Any = None) -> Array:
+def _complete(source: Any, job: _Job, block_info: Any = None) -> Any:
     """From a block, or from a chunk that has all the elements of its results."""
     corner = [start for axis, (start, _) in enumerate(block_info[0]["array-location"]) if axis not in job.axes]
 
@@ -93,14 +106,14 @@ def _complete(source: Any, job: _Job, block_info: Any = None) -> Array:
     with explaining(job.operation.result), reindexing(in_whole):
         if isinstance(source, _Block):
             with reindexing(partial(unravel, shape=source.shape)):
-                results = job.client._run(finish, source.partial, job.operation).reshape(source.shape)
+                results = job.pool.run(finish, source.partial, job.operation).reshape(source.shape)
         else:
-            results = job.client._run(reduce_array, *unwrap(source), job.axes, job.operation)
-    return np.expand_dims(results, job.axes)
+            results = job.pool.run(reduce_array, *_unwrap(source, job.operation), job.axes, job.operation)
+    return np.expand_dims(results, job.axes)[()]
 
 
-def reduce_dask(client: "Client", array: Any, axes: Shape, operation: Operation, keepdims: bool) -> Any:
-    job, dtype = _Job(client, axes, operation), dtype_of(operation.result)
+def reduce_dask(pool: Pool, array: Any, axes: Shape, operation: Operation, keepdims: bool) -> Any:
+    job, dtype = _Job(pool, axes, operation), dtype_of(operation.result)
     meta, name = np.empty((0,) * array.ndim, dtype), f"rcs-{'nan' * operation.skip_nan}{operation.op}"
     chunks = tuple((1,) if axis in axes else sides for axis, sides in enumerate(array.chunks))
     if any(array.numblocks[axis] > 1 for axis in axes):
@@ -116,5 +129,7 @@ def reduce_dask(client: "Client", array: Any, axes: Shape, operation: Operation,
             name=f"{name}-part",
             meta=meta,
         )
-    results = da.map_blocks(_complete, array, job=job, chunks=chunks, dtype=dtype, meta=meta, token=name)
+    # Releases of Dask differ on whether they make a name unique.
+    name = f"{name}-{tokenize(array.name, job)}"
+    results = da.map_blocks(_complete, array, job=job, chunks=chunks, dtype=dtype, meta=meta, name=name)
     return results if keepdims else results[tuple(0 if axis in axes else slice(None) for axis in range(array.ndim))]

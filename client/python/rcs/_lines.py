@@ -39,9 +39,14 @@ def unravel(line: Shape, shape: Sequence[int]) -> Shape:
     return tuple(map(int, np.unravel_index(line[0], shape))) if shape else ()
 
 
+def is_a(value: object, module: str, name: str) -> bool:
+    """Without importing the type's module."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def refuse_sparse(value: object) -> None:
-    scipy, sparse = sys.modules.get("scipy.sparse"), sys.modules.get("sparse")
-    if (scipy and scipy.issparse(value)) or isinstance(value, getattr(sparse, "SparseArray", ())):
+    scipy = sys.modules.get("scipy.sparse")
+    if (scipy and scipy.issparse(value)) or is_a(value, "sparse", "SparseArray"):
         raise TypeError("rcs does not reduce sparse matrices; make a dense array first, as with toarray()")
 
 
@@ -50,8 +55,8 @@ def unwrap(value: Any) -> tuple[Array, Array | None]:
     if type(value) is np.ndarray:
         return value, None
     refuse_sparse(value)
-    mask = np.ma.getmask(value) if isinstance(value, np.ma.MaskedArray) else np.ma.nomask
-    return np.asarray(value), None if mask is np.ma.nomask else np.asarray(mask)
+    is_masked = is_a(value, "numpy.ma", "MaskedArray") and value.mask is not np.ma.nomask
+    return np.asarray(value), np.asarray(value.mask) if is_masked else None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Lends connections, one to each call, so that threads neither wait for each other nor mix their messages."""
 
+import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import cache
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from rcs import _endpoint, _private
 from rcs._connection import Connection, LapsedError
-from rcs._errors import Error, NoDaemonError, TooLargeError
+from rcs._errors import BusyError, DisconnectedError, Error, NoDaemonError, TooLargeError
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -15,9 +17,13 @@ _MOST_IDLE = 64
 
 
 class Pool:
-    def __init__(self, socket: str | None, device: str, timeout: float | None, *, may_start: bool) -> None:
+    def __init__(self, socket: str | None, device: str, timeout: float | None, may_start: bool) -> None:
         self._socket, self._device, self._timeout, self._may_start = socket, device, timeout, may_start
         self._idle: deque[Connection] = deque(maxlen=_MOST_IDLE)
+        _all[id(self)] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_pool, (self._socket, self._device, self._timeout, self._may_start)
 
     def run(
         self,
@@ -35,9 +41,12 @@ class Pool:
                     result = work(connection, *args, **kwargs)
                 is_sound = True
                 return result
-            except LapsedError:
+            except LapsedError as error:
                 if not idle or connection.requests > before + 1:
-                    raise
+                    raise DisconnectedError(*error.args) from None
+            except BusyError:
+                _close_all_idle()
+                raise
             except Error as error:
                 # The daemon closes the connection after some of these.
                 is_sound = not isinstance(error, TooLargeError)
@@ -46,12 +55,17 @@ class Pool:
                 self._give_back(connection, is_sound)
 
     def _take_idle(self) -> Connection | None:
-        try:
-            while not (connection := self._idle.pop()).is_reusable:
-                pass
-        except IndexError:
-            return None
-        return connection
+        """One that is being tidied is passed over, since the caller may be a signal handler that interrupted that."""
+        for _ in range(len(self._idle)):
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                break
+            if connection.lock.locked():
+                self._idle.appendleft(connection)
+            elif connection.is_reusable:
+                return connection
+        return None
 
     def _give_back(self, connection: Connection, is_sound: bool) -> None:
         if is_sound and connection.is_reusable:
@@ -79,3 +93,19 @@ class Pool:
     def close(self) -> None:
         while connection := self._take_idle():
             connection.close()
+
+
+_all: weakref.WeakValueDictionary[int, Pool] = weakref.WeakValueDictionary()
+
+
+def _close_all_idle() -> None:
+    """What they hold in the daemon may be the very room that is lacking."""
+    for reference in _all.valuerefs():
+        if pool := reference():
+            pool.close()
+
+
+@cache
+def _shared_pool(socket: str | None, device: str, timeout: float | None, may_start: bool) -> Pool:
+    """One for each process, so that the tasks of a Dask worker share their connections."""
+    return Pool(socket, device, timeout, may_start)

@@ -74,7 +74,8 @@ class _Daemon:
             self._process.wait(_FAREWELL_SECONDS)
 
 
-_lock = threading.Lock()
+# A signal handler or a finalizer may call while its thread is starting the daemon.
+_lock = threading.RLock()
 _daemons: dict[str, _Daemon] = {}
 
 
@@ -89,7 +90,9 @@ def connect(wants_gpu: bool, timeout: float | None) -> socket.socket:
             dead.release()
             with suppress(FileNotFoundError):
                 os.unlink(dead.path)
-        _daemons[device] = _Daemon(device)
+        started = _Daemon(device)
+        if _daemons.setdefault(device, started) is not started:
+            started.release()
         return _endpoint.connect(_daemons[device].path, timeout)
 
 
@@ -101,7 +104,7 @@ def _release_all() -> None:
 
 def _renew_lock() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
 
 
 os.register_at_fork(after_in_child=_renew_lock)
