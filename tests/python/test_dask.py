@@ -4,7 +4,6 @@ import contextlib
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,37 +154,36 @@ def test_a_cluster_with_two_daemons_survives_the_death_of_a_worker(start_daemon,
     array = hard(rng, (240, 12), np.float32)
     daemons, gate = [start_daemon(), start_daemon()], tmp_path / "gate"
 
-    def wait_at_gate(chunk):
-        """Each worker gets through one chunk, which is too few for any merge, and is held at its second."""
+    def wait_at_gate(chunk, block_id=None):
+        """While one chunk is held up, the result needs every partial result that there is."""
         import time
 
-        while (first := Path(f"{gate}-{os.getpid()}")).exists() and not gate.exists():
+        while block_id[0] == 0 and not gate.exists():
             time.sleep(0.01)
-        first.touch()
         return chunk
 
     with (
         dask.config.set({"temporary-directory": str(tmp_path)}),
         distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
         distributed.Client(cluster) as client,
-        worker(cluster.scheduler_address, daemons[0], tmp_path) as victim,
-        worker(cluster.scheduler_address, daemons[1], tmp_path),
+        worker(cluster.scheduler_address, daemons[0], tmp_path) as first,
+        worker(cluster.scheduler_address, daemons[1], tmp_path) as second,
     ):
         client.wait_for_workers(2, timeout=PATIENCE)
         for function in FUNCTIONS:
             check(function, array, (30, 5), 0)
         assert all(reductions_on(daemon) > 0 for daemon in daemons)
 
-        pids = client.run(os.getpid)
+        eventually(lambda: not client.who_has())
+        pids, victims = client.run(os.getpid), []
         slow = da.from_array(array, (8, 12)).map_blocks(wait_at_gate, meta=array[:0, :0])
-        future = client.compute(rcs.mean(slow, 0))
-        (address,) = (address for address, pid in pids.items() if pid == victim.pid)
+        future = client.compute(rcs.mean(slow, 0, np.float64))
 
-        def victim_alone_has_a_partial_result():
-            return any("rcs" in str(key) and list(holders) == [address] for key, holders in client.who_has().items())
+        def sole_holders():
+            return [held[0] for key, held in client.who_has().items() if "rcs" in str(key) and len(held) == 1]
 
-        eventually(victim_alone_has_a_partial_result)
-        victim.kill()
+        eventually(lambda: victims.extend(sole_holders()) or victims)
+        {first.pid: first, second.pid: second}[pids[victims[0]]].kill()
         gate.touch()
-        assert_same(future.result(PATIENCE), expected("mean", array, 0))
+        assert_same(future.result(PATIENCE), expected("mean", array, 0, "f64"))
         check("sum", array, (7, 12), 0)
