@@ -22,6 +22,7 @@ enum {
     /* Each line of a file costs a system call, and an upload in lines of 16 KiB reaches only 0.7 of the link's speed.
      */
     FEW_SLICE_LINES = 256,
+    FAR_PITCH_BYTES = 64 << 10,
     /* Below this, the shorter lines of smaller pieces would cost a file more system calls. */
     LEAST_SLOWDOWN = 8,
     LEAST_SCATTERED_BYTES = 4096,
@@ -77,6 +78,16 @@ static double gpu_time(const struct hardware *hardware, struct load load, enum p
     return time;
 }
 
+/*
+ * Shared pieces are narrow, and the upload of short lines that lie this far apart is slow: with one thread's help, the
+ * columns of a 16384 x 16384 f32 matrix took 28 ms, against 23 without. At half that pitch the help gained 10%.
+ */
+static bool help_slows_uploads(const struct view *view, const double times[SIDES], enum place place)
+{
+    bool is_far_across = view->row_stride == 1 && view->column_stride * dtype_size(view->dtype) >= FAR_PITCH_BYTES;
+    return place == PLACE_PINNED && is_far_across && times[SIDE_CPU] > 3 * times[SIDE_GPU];
+}
+
 /* Lets the slower side help, if the job lasts well beyond the time that it takes over a piece for each of its workers.
  */
 static void consider_both(const struct hardware *hardware, struct load load, const double times[SIDES],
@@ -104,7 +115,8 @@ static void choose_sides(const struct hardware *hardware, const struct job_order
     } else {
         const double times[SIDES] = {cpu_time(hardware, load), gpu_time(hardware, load, route->place)};
         route->may_use[times[SIDE_GPU] < times[SIDE_CPU] ? SIDE_GPU : SIDE_CPU] = true;
-        consider_both(hardware, load, times, route);
+        if (!help_slows_uploads(&order->reduction.view, times, route->place))
+            consider_both(hardware, load, times, route);
     }
 }
 

@@ -54,6 +54,16 @@ START_TEST(auto_follows_the_data_and_the_threads)
 }
 END_TEST
 
+START_TEST(one_thread_does_not_help_where_that_would_scatter_the_uploads)
+{
+    struct job_order order = sum_of(GIB, 16384, DEVICE_AUTO);
+    ck_assert(route_for(&one_thread, &order, PLACE_PINNED).may_use[SIDE_CPU]);
+    order.reduction.view = view_transposed(&order.reduction.view);
+    ck_assert(!route_for(&one_thread, &order, PLACE_PINNED).may_use[SIDE_CPU]);
+    ck_assert(route_for(&many_threads, &order, PLACE_PINNED).may_use[SIDE_CPU]);
+}
+END_TEST
+
 START_TEST(pieces_fit_the_buffers_that_they_pass_through)
 {
     struct job_order order = sum_of((uint64_t)8 * GIB, 2, DEVICE_GPU);
@@ -89,6 +99,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_named_device_is_obeyed);
     tcase_add_loop_test(tests, small_jobs_stay_on_the_cpu_wherever_they_lie, PLACE_HOST, PLACE_GPU + 1);
     tcase_add_test(tests, auto_follows_the_data_and_the_threads);
+    tcase_add_test(tests, one_thread_does_not_help_where_that_would_scatter_the_uploads);
     tcase_add_loop_test(tests, pieces_fit_the_buffers_that_they_pass_through, PLACE_HOST, PLACE_GPU + 1);
     tcase_add_test(tests, a_turn_at_elements_scattered_over_a_file_takes_few_system_calls);
     Suite *suite = suite_create("route");
