@@ -64,8 +64,13 @@ def _rises(before, after, allowances):
 
 
 def rises_at_rest(warm, end):
-    """malloc keeps some of the most that it ever needed, and gives a thread an arena when it first asks."""
-    return _rises(warm, end, {"rss": 16 * MIB, "mappings": 16, "threads": 0, "gpu.descriptors": 0})
+    """malloc keeps some of the most that it ever needed, and gives a thread an arena when it first asks.
+
+    Each worker also touches its own scratch space bit by bit. With 32 threads that was 16 MB, all in the first half
+    million requests, and under 1 MB in the next one and a half million.
+    """
+    memory = max(16, warm["threads"]) * MIB
+    return _rises(warm, end, {"rss": memory, "mappings": 16, "threads": 0, "gpu.descriptors": 0})
 
 
 def rises_under_load(early, late, clients, requests):
