@@ -146,6 +146,8 @@ def has_ended(pid):
 
 def test_ctrl_c_ends_a_wait_and_spares_the_private_daemon(socket_folder):
     code = """
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
         print(rcs.sum([1]))
         try:
             input()

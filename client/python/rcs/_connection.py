@@ -25,7 +25,7 @@ _LAST_ID = 0xFFFFFFFF
 _HEAD_BYTES = 1024
 # Waking a core that has gone to sleep takes 25 us on some virtual machines, which is longer than a small request.
 _WATCH_SECONDS = 100e-6
-_CALLS_TO_A_REST = 64
+_LONGEST_REST = 63
 
 
 class LapsedError(DisconnectedError):
@@ -46,6 +46,7 @@ class Connection:
         self._poll = select.poll()
         self._poll.register(stream, select.POLLIN)
         self._rest = 0  # the calls that are still to go without watching
+        self._next_rest = 0
         self._last_id = 0
         self._awaited: dict[int, tuple[Any, Any] | None] = {}
         self._buffers: dict[weakref.ref[File], int] = {}  # the least recently used first
@@ -70,14 +71,22 @@ class Connection:
         return self.receive(self.send(method, params, fd))
 
     def call_briefly(self, method: str, params: dict[str, Any]) -> Any:
-        """Stays awake a moment for the answer. Where that was in vain, as on a busy machine, it stops for a while."""
+        """Stays awake a moment for the answer. The more often that is in vain, the more seldom it tries."""
         request = self.send(method, params)
-        deadline = time.monotonic() + _WATCH_SECONDS
-        self._rest = max(self._rest - 1, 0)
-        while self._rest == 0 and not self._poll.poll(0):
-            if time.monotonic() > deadline:
-                self._rest = _CALLS_TO_A_REST
+        if self._rest > 0:
+            self._rest -= 1
+        elif self._watch():
+            self._next_rest = 0
+        else:
+            self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest + 1, _LONGEST_REST)
         return self.receive(request)
+
+    def _watch(self) -> bool:
+        deadline = time.monotonic() + _WATCH_SECONDS
+        while not self._poll.poll(0):
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     def send(self, method: str, params: dict[str, Any] | None, fd: int | None = None) -> int:
         """Returns the request's id."""

@@ -20,6 +20,8 @@ import support.daemon  # noqa: E402
 from cells import Cell  # noqa: E402
 from suites import MIB, cells_of  # noqa: E402
 from support import oracle  # noqa: E402
+from support.matrices import inline  # noqa: E402
+from support.rpc import request  # noqa: E402
 from timing import Turns, by_the_clock  # noqa: E402
 
 Calls = dict[str, Callable[[], object]]
@@ -66,6 +68,19 @@ def check(cell: Cell, calls: Calls, private: np.ndarray) -> None:
     oracle.assert_same_bits(first[: len(sample)], oracle.reduce(sample, "row"))
 
 
+def time_small_call(daemon: support.daemon.Daemon, client: rcs.Client, array: np.ndarray) -> dict[str, float]:
+    """The bare round trip sends a ready message, and sleeps until the response comes."""
+    message = request(1, "reduce", {"per": "row", "matrix": inline(array)})
+    with daemon.connect() as bare:
+        bare.socket.settimeout(None)
+        calls: Calls = {
+            "rcs": partial(client.sum, array, 1),
+            "numpy": partial(np.sum, array, 1),
+            "bare round trip": lambda: (bare.socket.send(message), bare.socket.recv(4096)),
+        }
+        return time_in_turns(calls, 2)
+
+
 def report(rows: list[dict[str, float]], ours: str, peer: str) -> None:
     if ours in rows[0]:
         ratios = [row[peer] / row[ours] for row in rows]
@@ -92,12 +107,11 @@ def main() -> None:
             rows.append(time_in_turns(calls, 0))
             times = ", ".join(f"{name} {seconds * 1e3:.1f}" for name, seconds in rows[-1].items())
             print(f"{cell.rows}x{cell.columns} {cell.per}: {times} ms", flush=True)
-        small = private[: np.prod(SMALL_SHAPE)].reshape(SMALL_SHAPE)
-        times = time_in_turns({"rcs": partial(client.sum, small, 1), "numpy": partial(np.sum, small, 1)}, 1)
+        small = time_small_call(daemon, client, private[: np.prod(SMALL_SHAPE)].reshape(SMALL_SHAPE))
     print()
     for ours, peer in (("rcs.empty", "numpy"), ("ordinary", "numpy"), ("rcs on dask", "dask")):
         report(rows, ours, peer)
-    print(f"{SMALL_SHAPE}: {times['rcs'] * 1e6:.1f} us, numpy: {times['numpy'] * 1e6:.1f} us")
+    print(f"{SMALL_SHAPE}: " + ", ".join(f"{name} {seconds * 1e6:.1f} us" for name, seconds in small.items()))
 
 
 if __name__ == "__main__":
