@@ -120,16 +120,24 @@ static bool check_input(const struct options *options)
         || refuse("a point cannot be both the separator and the decimal mark");
 }
 
+/* put stores the elements as they are, so it must not seem to take means, round or leave out NaN. */
+static bool check_question(const struct options *options)
+{
+    const struct question *question = &options->question;
+    bool has_result = question->result != RCS_DTYPE_NONE;
+    if (options->command != COMMAND_REDUCE && (question->op != RCS_SUM || question->skip_nan || has_result))
+        return refuse("--op, --skip-nan and --result go only with row or column");
+    return !has_result || question->op == RCS_SUM || question->op == RCS_MEAN
+        || refuse("--result goes only with --op sum or --op mean");
+}
+
 static bool check_options(struct options *options, int operands)
 {
     if (operands == 0)
         return refuse("say row, column, put, list, drop, info or stats; see rcs-cli --help");
     if (needs_name(options) || (options->name && !*options->name))
         return refuse("the matrix needs a name; see rcs-cli --help");
-    rcs_op op = options->question.op;
-    if (options->question.result != RCS_DTYPE_NONE && op != RCS_SUM && op != RCS_MEAN)
-        return refuse("--result goes only with --op sum or --op mean");
-    return check_input(options) && settle_layout(&options->output) && check_output(options);
+    return check_question(options) && check_input(options) && settle_layout(&options->output) && check_output(options);
 }
 
 bool options_parse(int argc, char **argv, struct options *options)
