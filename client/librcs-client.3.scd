@@ -235,7 +235,8 @@ const char \**rcs_report_value*(const rcs_report \*_report_, size_t _index_);
 	An integer sum does not fit its type.
 
 *RCS_NO_DEVICE*
-	The request asked for the GPU, and there is none.
+	The request asked for the GPU, and there is no working one, or its memory is
+	taken.
 
 *RCS_INTERNAL*, *RCS_BAD_RESPONSE*
 	The daemon failed, or the peer does not speak the protocol.

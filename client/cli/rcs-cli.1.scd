@@ -31,7 +31,8 @@ numbers, or a row of another length, is an error that names its line.
 
 *row*, *column*, *col*
 	Print a result for each row, or each column. If no daemon is running and no
-	socket is named, a private one is started and stopped again.
+	socket is named, a private one is started and stopped again, except for
+	*@*_NAME_.
 
 *put* _NAME_
 	Keep the table in the running daemon. *@*_NAME_ then stands for the file.
@@ -94,7 +95,8 @@ numbers, or a row of another length, is an error that names its line.
 	Whether the first row names the columns.
 
 *--separator* _C_
-	One ASCII character, or the word tab or space.
+	The word tab, the word space for runs of blanks, or one ASCII character other
+	than a letter, a digit or a double quote.
 
 *--decimal-mark* _C_
 	A point or a comma.
@@ -139,6 +141,9 @@ numbers, or a row of another length, is an error that names its line.
 
 *LC_ALL*, *LC_CTYPE*, *LANG*
 	Bars are drawn in ASCII unless the locale is UTF-8. Numbers never depend on it.
+
+*TMPDIR*
+	The folder for temporary files, and for the socket of a private daemon.
 
 # EXIT STATUS
 
