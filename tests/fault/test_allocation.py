@@ -143,6 +143,7 @@ def holdings(daemon, allocations):
 @pytest.mark.parametrize("exchange", EXCHANGES)
 def test_an_exchange_ends_rightly_or_in_an_error_and_nothing_is_lost(start_daemon, allocations, exchange, lasting):
     daemon = start_daemon("--threads", "2", executable=PROGRAM, env=allocations.variables)
+    eventually(daemon.is_asleep)  # a thread that is still starting holds a block for a moment
     blocks = allocations.blocks + 1  # the first put makes the table of names, which stays
     before = holdings(daemon, allocations)
     assert attempt(daemon, stored) is None

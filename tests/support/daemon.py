@@ -85,6 +85,10 @@ class Daemon:
     def descriptor_count(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
+    def is_asleep(self):
+        threads = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return all((thread / "stat").read_text().rpartition(") ")[2].startswith("S") for thread in threads)
+
     def mapped_memfds(self):
         """The lines of its memory map that show a test's memfd or a stored matrix."""
         return [
