@@ -60,6 +60,13 @@ def test_nan_in_text_is_a_missing_cell(daemon, cells, op, expected):
     assert ask(daemon, "col", "--op", op, data=cells.replace(" ", "\n")).lines == [expected]
 
 
+@pytest.mark.parametrize("table", [",a,b\n5,1,2\n6,3,4\n", '"a" "b"\n"5" 1 2\n"6" 3 4\n'], ids=["pandas", "R"])
+def test_an_index_that_is_summed_is_pointed_out(daemon, table):
+    outcome = ask(daemon, "row", data=table)
+    assert outcome.lines == ["8", "13"] and "column 1 has no name" in outcome.stderr and "--label ''" in outcome.stderr
+    assert ask(daemon, "row", "--label", "", data=table).results() == ["5\t3", "6\t7"]
+
+
 def test_fifteen_digits_are_the_most_that_are_added_as_decimals(daemon):
     assert ask(daemon, "row", data="50000000000000.0 -49999999999999.9").results() == ["0.1"]
     outcome = ask(daemon, "row", data="1 2\n50000000000000.1 -49999999999999.9")

@@ -101,12 +101,23 @@ static void report_left_out(const struct selection *selection, const struct prof
         message("%s: not summed: column%s %s", source_name, plural(list.count), list_text(&list));
 }
 
+static void report_row_numbers(const struct selection *selection, const struct profile *profiles,
+                               const char *source_name)
+{
+    const char *name = selection->dialect->columns[0].name;
+    if (name && !*name && selection->count > 1 && selection->positions[0] == 0 && profiles[0].count > 0)
+        message("%s: column 1 has no name, and was summed with the rest; if it only numbers the rows, as pandas and R "
+                "do, pass --label ''",
+                source_name);
+}
+
 void report_columns(const struct selection *selection, const struct profile *profiles, const struct finding *strays,
                     size_t rows, const char *source_name)
 {
     struct list list = {0};
     uint64_t total = 0;
     report_left_out(selection, profiles, strays, source_name);
+    report_row_numbers(selection, profiles, source_name);
     for (size_t i = 0; i < selection->count; i++) {
         uint64_t missing = rows - profiles[i].count;
         if (missing == 0 || selection_is_idle(selection, i, profiles[i].count))
