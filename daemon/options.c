@@ -105,7 +105,7 @@ static bool seconds_parse(const char *name, const char *text, uint64_t *millisec
 
 static bool lifeline_parse(const char *name, const char *text, int *lifeline)
 {
-    unsigned fd;
+    unsigned fd = 0;
     struct stat status;
     if (!count_parse(name, text, 0, INT_MAX, &fd))
         return false;
