@@ -11,8 +11,7 @@
 #include "proto/response.h"
 #include "tests/fuzz/common/mutate.h"
 #include "tests/fuzz/fuzz.h"
-
-#include <semaphore.h>
+#include "tests/support/kernels/run.h"
 
 /* A matrix of no columns may have any number of rows. The daemon bounds them by the size of the results. */
 enum { MOST_RESULTS = 1024, BUFFER_BYTES = 4096 };
@@ -36,34 +35,6 @@ static void *copy_bytes_at(const void *start, const msgpack_object *objects, uin
         if (object_bytes(&objects[i], &bytes) && bytes.data == start && bytes.size > 0)
             return copy_alone(bytes.data, bytes.size);
     return NULL;
-}
-
-struct wait {
-    sem_t done;
-    struct job_outcome outcome;
-};
-
-static void wake(void *context, const struct job_outcome *outcome)
-{
-    struct wait *wait = context;
-    wait->outcome = *outcome;
-    sem_post(&wait->done);
-}
-
-static struct job_outcome run(struct job_order order)
-{
-    struct wait wait;
-    if (engine_run_if_tiny(engine, &order, &wait.outcome))
-        return wait.outcome;
-    order.done = wake;
-    order.context = &wait;
-    void *memory = malloc(engine_job_size(engine, &order));
-    sem_init(&wait.done, 0, 0);
-    engine_submit(engine, &order, memory);
-    while (sem_wait(&wait.done) != 0)
-        continue;
-    free(memory);
-    return wait.outcome;
 }
 
 /* The reference knows neither the endings nor whole sums of floats. */
@@ -92,7 +63,9 @@ static void reduce(const struct reduce_request *request)
     if (response.length > MOST_RESULTS)
         return;
     order.results = malloc(response.length * response_packed_size(&response));
-    struct job_outcome outcome = run(order);
+    struct job_outcome outcome;
+    if (!engine_run_if_tiny(engine, &order, &outcome))
+        outcome = run_order(engine, order);
     require(outcome.status == JOB_DONE || outcome.status == JOB_OVERFLOW || outcome.status == JOB_FRACTION);
     compare_with_reference(&order, &outcome);
     if (outcome.status == JOB_DONE && request->matrix.form == FORM_VALUES) {
