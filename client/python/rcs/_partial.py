@@ -8,7 +8,7 @@ import numpy as np
 from rcs._connection import Connection
 from rcs._errors import BadRequestError
 from rcs._lines import Lines
-from rcs._reduce import count_unskipped, reduce_lines, side_by_side
+from rcs._reduce import count_unskipped, reduce_lines
 from rcs._types import Array, Operation, is_float, name_of
 
 
@@ -67,21 +67,21 @@ def _void_empty(extremes: Array, counts: int | Array, operation: Operation) -> A
 class Partial:
     """For each result, what some of its elements come to. Nothing has been rounded."""
 
-    values: Array  # a row for each result: of terms, extremes or counts
+    values: Array  # for each result a row of terms, or an extreme or a count; once joined, always a row
     counts: int | Array  # the elements that took part, if the operation needs that
 
 
 def partial_of(connection: Connection, lines: Lines, operation: Operation) -> Partial:
     if operation.op in ("sum", "count"):
-        return Partial(side_by_side([reduce_unmasked(connection, lines, operation.in_pieces())]).elements, 0)
+        return Partial(reduce_unmasked(connection, lines, operation.in_pieces()), 0)
     lines = _with_filler(lines, operation)
     if operation.op == "mean" and _skips_nan(lines, operation):
         counts = count_unskipped(connection, lines, operation)
     else:
         counts = _count_unmasked(connection, lines)
     if operation.op != "mean" and lines.length == 0:
-        return Partial(np.full((lines.count, 1), lines.filler, lines.elements.dtype.name), 0)
-    return Partial(side_by_side([reduce_lines(connection, lines, operation.in_pieces())]).elements, counts)
+        return Partial(np.full(lines.count, lines.filler, lines.elements.dtype.name), 0)
+    return Partial(reduce_lines(connection, lines, operation.in_pieces()), counts)
 
 
 def join(partials: Sequence[Partial]) -> Partial:
@@ -90,9 +90,9 @@ def join(partials: Sequence[Partial]) -> Partial:
 
 
 def shrink(connection: Connection, partial: Partial, operation: Operation) -> Partial:
-    """The same, in as few values as it takes."""
+    """A joined one, in as few values as it takes."""
     values = reduce_lines(connection, Lines(partial.values), operation.in_pieces().of_pieces())
-    return Partial(side_by_side([values]).elements, partial.counts)
+    return Partial(values, partial.counts)
 
 
 def finish(connection: Connection, partial: Partial, operation: Operation) -> Array:

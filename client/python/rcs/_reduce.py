@@ -113,15 +113,15 @@ def _fold(connection: Connection, band: Lines, plan: _Plan, operation: Operation
     try:
         while pieces := [plan.make(segment) for segment in islice(segments, _PIECES_TO_A_FOLD)]:
             if columns:
-                columns = [reduce_lines(connection, side_by_side(columns), each.of_pieces())]
+                columns = [reduce_lines(connection, _side_by_side(columns), each.of_pieces())]
             columns += [results.copy() for results in relay(connection, pieces, each, overlaid=True)]
     except SumOverflowError:
         connection.abandon()
         return _reduce_uncut(connection, band, operation, divisors)
-    return reduce_lines(connection, side_by_side(columns), operation.of_pieces(), divisors)
+    return reduce_lines(connection, _side_by_side(columns), operation.of_pieces(), divisors)
 
 
-def side_by_side(columns: list[Array]) -> Lines:
+def _side_by_side(columns: list[Array]) -> Lines:
     return Lines(np.column_stack(columns))
 
 
