@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import socket
 import struct
 
@@ -157,7 +156,7 @@ def test_lingering_sockets_hold_up_no_others(start_daemon, send_lingering, way):
     daemon = start_daemon("--max-user-descriptors", share, "--max-user-connections", connections)
     with contextlib.ExitStack() as stack, memfd() as filler:
         # The daemon is paused, so that its references are the last.
-        with paused(daemon):
+        with daemon.paused():
             for _ in range(LOBBY + MANY):
                 client = stack.enter_context(connect_as(daemon, ALICE))
                 if way == "unread":
@@ -170,13 +169,3 @@ def test_lingering_sockets_hold_up_no_others(start_daemon, send_lingering, way):
                 bob.call("drop", {"name": "a"})
                 eventually(lambda: held(bob, "descriptors") == 0)
     assert daemon.stop() == 0
-
-
-@contextlib.contextmanager
-def paused(daemon):
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
-        yield
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)

@@ -9,10 +9,10 @@ from support.daemon import Daemon, eventually
 from support.files import KINDS, memfd
 from support.matrices import STORAGE, generate, in_buffer, inline, random_bits, results
 from support.rpc import refused, request
+from support.users import ALICE, connect_as, needs_root
 
 MIB = 1 << 20
 SMALL = {"values": [[1, 2, 3], [4, 5, 6]]}
-OTHER_UID = 54321
 
 per_axis = pytest.mark.parametrize("per", ["row", "column"])
 
@@ -211,29 +211,22 @@ def test_dropped_replaced_and_abandoned_matrices_leave_nothing_behind(start_daem
         assert client.put("a", filled(1, 60))["bytes"] == 60 * MIB
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to be a second user")
+@needs_root
 def test_names_are_private_but_for_root(start_daemon):
     daemon = start_daemon()
-    daemon.path.parent.chmod(0o711)
-    daemon.path.chmod(0o666)
-    os.seteuid(OTHER_UID)
-    try:
-        other = daemon.connect()
-    finally:
-        os.seteuid(0)
-    with other, daemon.connect() as root:
+    with connect_as(daemon, ALICE) as other, daemon.connect() as root:
         root.put("both", SMALL)
         root.put("root's", SMALL)
         entry = other.put("both", {"values": [[1]]})
         assert (row_sums(root, "both"), row_sums(other, "both")) == ([6, 15], [1])
-        assert names(other) == names(other, uid=OTHER_UID) == ["both"]
+        assert names(other) == names(other, uid=ALICE) == ["both"]
         with refused("not_found"):
             row_sums(other, "root's")
         for method, params in [("list", {}), ("drop", {"name": "both"})]:
             with refused("bad_request", "only root"):
                 other.call(method, {**params, "uid": 0})
-        assert root.call("list", {"uid": OTHER_UID}) == [{**entry, "uid": OTHER_UID}]
-        root.call("drop", {"name": "both", "uid": OTHER_UID})
+        assert root.call("list", {"uid": ALICE}) == [{**entry, "uid": ALICE}]
+        root.call("drop", {"name": "both", "uid": ALICE})
         assert (names(other), names(root)) == ([], ["both", "root's"])
 
 

@@ -16,6 +16,7 @@ import rcs
 from expectations import run_script, start_script
 from support.daemon import eventually
 from support.rpc import PATIENCE
+from support.users import needs_root
 
 
 def test_threads_share_a_client():
@@ -232,7 +233,7 @@ def test_the_users_daemon_comes_before_the_systems(start_daemon, socket_folder):
         assert run_script(code, socket_folder, XDG_RUNTIME_DIR=socket_folder) == [str(threads)]
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+@needs_root
 def test_permission_denied_names_the_group(daemon, socket_folder):
     text = failure_of(
         "import os; os.setgid(65534); os.setuid(65534); rcs.sum([1])", socket_folder, RCS_SOCKET=daemon.path
@@ -261,13 +262,8 @@ def test_a_daemon_that_hangs_times_out_and_its_late_answer_is_not_taken(start_da
     daemon = start_daemon()
     with rcs.Client(daemon.path, timeout=1) as client:
         assert client.sum([1]) == 1
-        daemon.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
-        try:
-            with pytest.raises(rcs.TimedOutError):
-                client.sum([2])
-        finally:
-            daemon.process.send_signal(signal.SIGCONT)
+        with daemon.paused(), pytest.raises(rcs.TimedOutError):
+            client.sum([2])
         assert client.sum([3]) == 3
 
 

@@ -1,5 +1,6 @@
 """Finds the built programs, and runs rcsd for a test."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -84,6 +85,15 @@ class Daemon:
 
     def descriptor_count(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def is_asleep(self):
         threads = Path(f"/proc/{self.process.pid}/task").iterdir()
