@@ -9,6 +9,9 @@
 /* The place of a held number lies within this of 0, since the number is within f64's range. */
 enum { PLACE_LIMIT = 350 };
 
+const double exact_powers[EXACT_POWERS] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+                                           1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
 /* The digits of a number as they are read. Zeros wait until another digit follows them. */
 struct significand {
     uint64_t digits;
@@ -74,11 +77,10 @@ static enum decimal_verdict parse_word(const char *start, const char *end, struc
 /* If the digits and the power of ten are both doubles, one operation on them rounds correctly. */
 static bool convert_short(const struct significand *read, int64_t exponent, double *nearest)
 {
-    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    if (read->too_long || read->digits >> DBL_MANT_DIG != 0 || exponent < -22 || exponent > 22)
+    if (read->too_long || read->digits >> DBL_MANT_DIG != 0 || exponent <= -EXACT_POWERS || exponent >= EXACT_POWERS)
         return false;
-    *nearest = exponent < 0 ? (double)read->digits / powers[-exponent] : (double)read->digits * powers[exponent];
+    *nearest =
+        exponent < 0 ? (double)read->digits / exact_powers[-exponent] : (double)read->digits * exact_powers[exponent];
     return true;
 }
 

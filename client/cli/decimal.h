@@ -4,6 +4,10 @@
 
 #include "client/cli/number.h"
 
+/* The powers of ten that are doubles. */
+enum { EXACT_POWERS = 23 };
+extern const double exact_powers[EXACT_POWERS];
+
 struct decimal {
     double nearest;
     uint64_t digits;  /* the magnitude is digits x 10^exponent; with no zeros at the end, so 0 only for zero */

@@ -33,6 +33,17 @@ static struct character character_at(struct label label, size_t offset)
     return valid ? (struct character){code, size} : invalid;
 }
 
+bool label_is_utf8(struct label label)
+{
+    for (size_t at = 0; at < label.size;) {
+        struct character character = character_at(label, at);
+        if (character.code == INVALID)
+            return false;
+        at += character.size;
+    }
+    return true;
+}
+
 static bool is_printable(unsigned code)
 {
     bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);

@@ -2,6 +2,7 @@
 #ifndef RCS_CLI_LABEL_H
 #define RCS_CLI_LABEL_H
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,6 +16,8 @@ static inline struct label label_of(const char *text)
 {
     return (struct label){text, strlen(text)};
 }
+
+bool label_is_utf8(struct label label);
 
 /* At most `size` bytes of it, ending between two characters. */
 struct label label_cut(struct label label, size_t size);

@@ -179,7 +179,7 @@ static bool read_columns(struct cursor cursor, struct meta *meta)
         uint64_t kind = varint_read(&cursor);
         column->kind = kind < sizeof kinds / sizeof *kinds ? kinds[kind] : COLUMN_TEXT;
         column->name = read_name(&cursor, dialect->named);
-        stored += column->kind == COLUMN_NUMBERS || column->kind == COLUMN_EMPTY;
+        stored += column_is_numeric(column);
     }
     return !cursor.is_damaged && stored == meta->columns;
 }

@@ -7,9 +7,6 @@ enum {
     TILE_ROWS = 64,      /* their cells stay in the first cache from one column to the next */
 };
 
-const double exact_powers[EXACT_POWERS] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
-                                           1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-
 enum arithmetic profile_arithmetic(const struct profile *profile)
 {
     if (profile->magnitude < DECIMAL_LIMIT)

@@ -17,7 +17,6 @@ enum {
     FAR_PLACE = FARTHEST_PLACE - 15,
     PLACE_OF_ZEROS = 1000,
     PLACE_UNKNOWN = -1000,
-    EXACT_POWERS = 23,
 };
 
 #define DECIMAL_LIMIT 1e15
@@ -48,9 +47,6 @@ enum arithmetic profile_arithmetic(const struct profile *profile);
 
 /* Whether its place is one that cells can have, as that of a profile from elsewhere must be. */
 bool profile_is_possible(const struct profile *profile);
-
-/* The powers of ten that are doubles. */
-extern const double exact_powers[EXACT_POWERS];
 
 static inline double power_of_ten(int exponent)
 {

@@ -40,12 +40,11 @@ static bool find_indices(struct recall *recall)
     if (!recall->indices || !recall->profiles)
         return refuse("out of memory");
     for (size_t position = 0, index = 0, i = 0; i < selection->count; position++) {
-        enum column_kind kind = selection->dialect->columns[position].kind;
         if (position == selection->positions[i]) {
             recall->profiles[i] = recall->meta->profiles[index];
             recall->indices[i++] = index;
         }
-        index += kind == COLUMN_NUMBERS || kind == COLUMN_EMPTY;
+        index += column_is_numeric(&selection->dialect->columns[position]);
     }
     return true;
 }

@@ -34,6 +34,11 @@ struct dialect_column {
     char *name; /* UTF-8; NULL without a header, and "" where the header has a gap */
 };
 
+static inline bool column_is_numeric(const struct dialect_column *column)
+{
+    return column->kind == COLUMN_NUMBERS || column->kind == COLUMN_EMPTY;
+}
+
 /* Choices that the user should hear of. */
 enum dialect_remark {
     REMARK_YEARS = 1 << 0,         /* numbers in the header were taken for names */

@@ -1,5 +1,6 @@
 #include "client/cli/text/encoding.h"
 
+#include "client/cli/label.h"
 #include "client/cli/message.h"
 
 #include <errno.h>
@@ -63,16 +64,6 @@ enum encoding encoding_detect(struct span *head)
     return reads_as_ascii(ENCODING_UTF16BE, *head) ? ENCODING_UTF16BE : ENCODING_BYTES;
 }
 
-static bool is_character(uint32_t code)
-{
-    return code < 0xd800 || (code > 0xdfff && code <= 0x10ffff);
-}
-
-static size_t utf8_length(uint32_t code)
-{
-    return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-}
-
 size_t encoding_decode(enum encoding encoding, struct span *input, char *output, size_t room)
 {
     iconv_t converter = iconv_open("UTF-8", encodings[encoding].name);
@@ -95,30 +86,9 @@ size_t encoding_decode(enum encoding encoding, struct span *input, char *output,
     return (size_t)(to - output);
 }
 
-static bool is_utf8(struct span text)
-{
-    while (!span_is_empty(text)) {
-        unsigned char lead = *text.start++;
-        if (lead < 0x80)
-            continue;
-        size_t more = 1 + (lead >= 0xe0) + (lead >= 0xf0);
-        if (lead < 0xc0 || lead > 0xf4 || span_length(text) < more)
-            return false;
-        uint32_t code = lead & 0x3f >> more;
-        for (size_t i = 0; i < more; i++) {
-            if ((*text.start & 0xc0) != 0x80)
-                return false;
-            code = code << 6 | (*text.start++ & 0x3f);
-        }
-        if (!is_character(code) || utf8_length(code) != more + 1)
-            return false;
-    }
-    return true;
-}
-
 size_t encoding_to_utf8(struct span text, char *output)
 {
-    if (is_utf8(text)) {
+    if (label_is_utf8((struct label){text.start, span_length(text)})) {
         memcpy(output, text.start, span_length(text));
         return span_length(text);
     }

@@ -2,11 +2,6 @@
 
 #include "client/cli/text/digits.h"
 
-static inline bool is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
 static inline bool ends_field(char byte, char separator)
 {
     return byte == separator || is_line_end(byte) || (separator == SEPARATOR_BLANKS && byte == '\t');

@@ -2,11 +2,6 @@
 
 #include "client/cli/text/encoding.h"
 
-static bool is_blank(char byte)
-{
-    return byte == ' ' || byte == '\t';
-}
-
 static bool is_padding(char byte, char separator)
 {
     return is_blank(byte) && byte != separator;

@@ -30,6 +30,11 @@ struct record {
     bool unclosed;    /* a quote is never closed, or only lines later and in the middle of a field */
 };
 
+static inline bool is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t';
+}
+
 static inline bool is_line_end(char byte)
 {
     return byte == '\n' || byte == '\r';

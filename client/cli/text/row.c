@@ -107,7 +107,7 @@ static bool repeats_header(const struct dialect *dialect, const struct record *r
 static bool has_value(const struct dialect *dialect, const struct record *record)
 {
     for (size_t i = 0; i < dialect->width && i < record->filled; i++) {
-        if (dialect->columns[i].kind <= COLUMN_EMPTY && kind_at(record, i, &dialect->rules) == CELL_NUMBER)
+        if (column_is_numeric(&dialect->columns[i]) && kind_at(record, i, &dialect->rules) == CELL_NUMBER)
             return true;
     }
     return false;

@@ -26,11 +26,6 @@ const char *column_contents(enum column_kind kind)
     return contents[kind];
 }
 
-static bool is_numeric(const struct dialect_column *column)
-{
-    return column->kind == COLUMN_NUMBERS || column->kind == COLUMN_EMPTY;
-}
-
 static bool is_among(const struct dialect_column *column, struct words words)
 {
     for (size_t i = 0; column->name && i < words.count; i++) {
@@ -99,7 +94,7 @@ static bool find_positions(struct selection *selection, const char *source_name)
     for (size_t position = 0; position < dialect->width; position++) {
         if (!selection_admits(selection, position))
             continue;
-        if (is_numeric(&dialect->columns[position]))
+        if (column_is_numeric(&dialect->columns[position]))
             selection->positions[selection->count++] = position;
         else if (selection->options->text.chosen.count > 0)
             return refuse("%s: column %s holds %s, which cannot be added up", source_name,
