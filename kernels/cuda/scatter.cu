@@ -112,18 +112,54 @@ uint64_t elements_of(const scatter &scatter)
     return scatter.is_sparse ? scatter.entries : scatter.rows * scatter.columns;
 }
 
-cudaError_t queue_sums(card_scatter *job, scatter_arguments args)
+cudaError_t queue_blocks(const card_scatter *job, scatter_kernel_fn *kernel, cudaLaunchConfig_t config,
+                         const scatter_arguments &args)
+{
+    /* Always the same, so that threads with other plans do not lower it. */
+    if (config.dynamicSmemBytes > PLAN_MAX_SHARED_BYTES / 2) {
+        cudaFuncAttributes attributes;
+        CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
+        CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      int(job->rules.most_shared_bytes - attributes.sharedSizeBytes)));
+    }
+    config.stream = stream_of(job);
+    return cudaLaunchKernelEx(&config, kernel, args);
+}
+
+cudaError_t queue_walk(const card_scatter *job, const scatter_arguments &args)
 {
     const scatter_plan &plan = args.plan;
-    if (plan.walk == WALK_SORTED)
+    return queue_blocks(job, scatter_sums_kernel(plan.walk, plan.is_narrow, args.scatter.planes.has_products),
+                        {plan.blocks, plan.threads, plan.shared_bytes}, args);
+}
+
+cudaError_t queue_partition(const card_scatter *job, scatter_arguments args)
+{
+    partition_round &round = args.round;
+    const partition_plan &plan = round.plan;
+    round.elements = job->spare + list_offset(job, LISTS);
+    round.keys = reinterpret_cast<uint16_t *>(round.elements + plan.keys_offset);
+    round.starts = reinterpret_cast<uint16_t *>(round.elements + plan.starts_offset);
+    args.plan = plan.sums;
+    CUDA_TRY(queue_blocks(job, partition_choice_kernel(), {1, SCATTER_MAX_THREADS}, args));
+    for (uint64_t first = 0; first < plan.tiles; first += plan.round_tiles) {
+        round.tiles = {first, u64_min(plan.round_tiles, plan.tiles - first)};
+        CUDA_TRY(queue_blocks(
+            job, partition_kernel(args.scatter.elements.size),
+            {job->rules.processors * PARTITION_BLOCKS_TO_A_PROCESSOR, PARTITION_THREADS, plan.shared_bytes}, args));
+        CUDA_TRY(queue_walk(job, args));
+    }
+    return cudaSuccess;
+}
+
+/* Of a partition and the plain walk, the one that the card does not choose leaves at once. */
+cudaError_t queue_sums(card_scatter *job, scatter_arguments args)
+{
+    if (args.plan.walk == WALK_SORTED)
         CUDA_TRY(queue_sort(job, args));
-    scatter_kernel_fn *kernel = scatter_sums_kernel(plan.walk, plan.is_narrow, args.scatter.planes.has_products);
-    /* Always the most, so that threads with other plans do not lower it. */
-    if (plan.shared_bytes > PLAN_MAX_SHARED_BYTES)
-        CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      int(job->rules.most_shared_bytes)));
-    cudaLaunchConfig_t config = {plan.blocks, plan.threads, plan.shared_bytes, stream_of(job)};
-    return cudaLaunchKernelEx(&config, kernel, args);
+    if (args.round.plan.buckets > 0)
+        CUDA_TRY(queue_partition(job, args));
+    return queue_walk(job, args);
 }
 
 cudaError_t queue_adding(card_scatter *job, const scatter_arguments &args)
@@ -139,14 +175,16 @@ cudaError_t queue_adding(card_scatter *job, const scatter_arguments &args)
     return cudaSuccess;
 }
 
-cudaError_t queue_margin(card_scatter *job, const scatter &listed)
+scatter_arguments margin_arguments(const card_scatter *job)
 {
+    scatter listed = as_listed(job);
     scatter_arguments args = {scatter_margin(&listed),
                               {const_cast<double *>(job->table.margin), job->table.margin_pitch}};
     args.table.counters = job->table.counters;
     table_set_rows(&args.scatter, &args.table, {0, args.scatter.rows});
     args.plan = scatter_plan_for(&job->rules, &args.scatter);
-    return queue_adding(job, args);
+    args.round.plan = partition_plan_for(&job->rules, &args.scatter, &args.plan);
+    return args;
 }
 
 cudaError_t queue_table(card_scatter *job, bool checks)
@@ -161,9 +199,13 @@ cudaError_t queue_table(card_scatter *job, bool checks)
         CUDA_TRY(queue_step(job, STEP_LIST_COLUMNS, scatter.columns,
                             {scatter, job->table, job->plan, list_at<int32_t>(job, LIST_LABELS),
                              list_at<double>(job, LIST_WEIGHTS), list_at<uint32_t>(job, LIST_COLUMNS)}));
-    CUDA_TRY(queue_margin(job, as_listed(job)));
-    CUDA_TRY(queue_adding(
-        job, {.scatter = as_listed(job), .table = job->table, .plan = job->plan, .results = job->results}));
+    CUDA_TRY(queue_adding(job, margin_arguments(job)));
+    CUDA_TRY(queue_adding(job,
+                          {.scatter = as_listed(job),
+                           .table = job->table,
+                           .plan = job->plan,
+                           .results = job->results,
+                           .round = {job->partition}}));
     if (scatter.finisher.kind != PARTIAL_POSITION || cells == 0)
         return cudaSuccess;
     if (scatter.is_sparse)
@@ -185,6 +227,7 @@ size_t card_scatter_plan(struct card_scatter *job, const struct scatter *scatter
     job->scatter = *scatter;
     struct scatter listed = as_listed(job);
     job->plan = scatter_plan_for(&job->rules, &listed);
+    job->partition = partition_plan_for(&job->rules, &listed, &job->plan);
     table = {.pitch = table_pitch(cells),
              .margin_pitch = table_pitch(scatter->groups),
              .bitmap_room = scatter_bitmap_room(scatter, cells)};
@@ -197,8 +240,9 @@ size_t card_scatter_plan(struct card_scatter *job, const struct scatter *scatter
         scatter->planes.tally > 0 ? u64_min(u64_max(plane_bytes / 2, LEAST_TOTALS_BYTES) / each, cells) : 0;
     job->total_bytes =
         table.batch.count * each + (scatter_has_margin_totals(scatter) ? scatter->groups * sizeof(wide) : 0);
-    return job->table_bytes
-        + round_up(u64_max(job->total_bytes, list_offset(job, LISTS) + (sorts(job) ? sort_bytes(job) : 0)), ALIGNMENT);
+    uint64_t passing_bytes =
+        u64_max(sorts(job) ? sort_bytes(job) : job->partition.list_bytes, margin_arguments(job).round.plan.list_bytes);
+    return job->table_bytes + round_up(u64_max(job->total_bytes, list_offset(job, LISTS) + passing_bytes), ALIGNMENT);
 }
 
 bool card_scatter_add(struct card_scatter *job, unsigned char *memory, void *results, bool checks)

@@ -107,6 +107,6 @@ struct job_outcome gpu_scatter_run(struct gpu_scatter *job, const struct job_ord
     if (staged > 0 && outcome.status == JOB_DONE)
         card_scatter_copy(card, order->results, memory, staged);
     outcome.device = DEVICE_GPU;
-    outcome.kernel = scatter_plan_name(&card->plan);
+    outcome.kernel = scatter_plan_name(&card->plan, &card->partition);
     return outcome;
 }

@@ -20,6 +20,7 @@ struct counters {
     uint64_t overflow; /* the complement of the first place whose sum does not fit, on a GPU */
     uint64_t open;
     uint64_t bitmap_words;
+    bool should_partition; /* on a GPU, from a sample of the labels */
 };
 
 /* It has the cells of some rows, with all of their groups, and starts as zeros. */

@@ -2,211 +2,17 @@
  * How a thread adds a scatter's numbers. An atomic addition in the table is slow, and far slower if many threads want
  * the same cell, so there are two levels before it. A thread keeps the sums of one key in registers, which takes sorted
  * labels, the rows of a CSR matrix and a label that most elements have. Other keys go to the block's shared memory, if
- * they fit. Each level hands its rounding errors on, as table.h describes.
+ * they fit: in fixed point if that holds the number, and else as doubles. Each level hands its rounding errors on, as
+ * table.h describes.
  *
  * Only the loops over a batch are unrolled, and nothing is called, so that it all stays in 64 registers.
  */
 #ifndef RCS_KERNELS_CUDA_DEVICE_SCATTER_ADDER_CUH
 #define RCS_KERNELS_CUDA_DEVICE_SCATTER_ADDER_CUH
 
-#include "kernels/cuda/device/accumulators.cuh"
-#include "kernels/cuda/device/scatter_arguments.h"
+#include "kernels/cuda/device/scatter_sink.cuh"
 
 #include <cfloat>
-#include <climits>
-
-extern __shared__ double shared_planes[];
-
-template <unsigned Count, class Step>
-static ON_DEVICE void unrolled(Step step)
-{
-#pragma unroll
-    for (int i = 0; i < int(Count); i++)
-        step(i);
-}
-
-/* Keeps the compiler from working ahead of the loop that uses a value, for which it has no registers. */
-template <class Type>
-static ON_DEVICE void renew(Type &value)
-{
-    if constexpr (std::is_same_v<Type, float>)
-        asm volatile("" : "+f"(value));
-    else if constexpr (std::is_same_v<Type, double>)
-        asm volatile("" : "+d"(value));
-    else if constexpr (sizeof value == sizeof(int))
-        asm volatile("" : "+r"(value));
-    else
-        asm volatile("" : "+l"(value));
-}
-
-struct Ball {
-    double head;
-    double tail;
-    double radius;
-
-    ON_DEVICE void add_error(double error)
-    {
-        double sum = tail + error;
-        radius += fabs(sum_error(tail, error, sum));
-        tail = sum;
-    }
-    ON_DEVICE void add(double value)
-    {
-        double sum = head + value, error = sum_error(head, value, sum);
-        head = sum;
-        add_error(error);
-    }
-    /* Of two lanes that are `gap` apart, one may take the other's sum, which that one then gives up. */
-    ON_DEVICE void exchange(int gap, bool takes, bool gives)
-    {
-        Ball other = {__shfl_xor_sync(~0U, head, gap), __shfl_xor_sync(~0U, tail, gap),
-                      __shfl_xor_sync(~0U, radius, gap)};
-        if (takes) {
-            add(other.head);
-            add_error(other.tail);
-            radius += other.radius;
-        }
-        if (gives)
-            *this = {};
-    }
-    /* The errors of a head that is not finite are NaN. */
-    ON_DEVICE void tidy()
-    {
-        if (!f64_is_finite(head))
-            tail = radius = 0;
-    }
-};
-
-struct Sums {
-    Ball linear;
-    Ball products;
-    double tally;
-
-    ON_DEVICE bool is_zero() const
-    {
-        return (f64_bits(linear.head) | f64_bits(linear.tail) | f64_bits(linear.radius) | f64_bits(products.head)
-                | f64_bits(products.tail) | f64_bits(products.radius) | f64_bits(tally))
-            == 0;
-    }
-    /* Returns the first number, and moves the others up. An index would put them all in memory. */
-    template <bool HasProducts>
-    ON_DEVICE double shift()
-    {
-        double first = linear.head;
-        linear = {linear.tail, linear.radius, HasProducts ? products.head : tally};
-        if (HasProducts)
-            products = {products.tail, products.radius, tally};
-        tally = 0;
-        return first;
-    }
-};
-
-enum Set { SET_LINEAR, SET_PRODUCTS, SET_TALLY };
-
-/* One thread's way to the cells of its row. */
-struct Sink {
-    const scatter_arguments &args;
-    double *first_cell;
-    uint32_t first_shared;
-
-    ON_DEVICE double *shared(unsigned plane, int key) const
-    {
-        const scatter_plan &plan = args.plan;
-        return shared_planes + (plane * plan.shared_pitch + first_shared + key * (plan.tile_rows * plan.copies));
-    }
-
-    ON_DEVICE double *cell(int key) const
-    {
-        return first_cell + uint64_t{unsigned(key)} * args.plan.key_step;
-    }
-
-    ON_DEVICE unsigned first_plane(Set set) const
-    {
-        return set == SET_LINEAR ? 0 : set == SET_PRODUCTS ? args.scatter.planes.products : args.scatter.planes.tally;
-    }
-
-    /* The values enter at `term`, which for a radius is the number of terms. It uses them up. */
-    template <bool MayShare, unsigned Keys, unsigned Count>
-    ON_DEVICE void add(Set set, unsigned term, const int (&keys)[Keys], double (&values)[Count]) const
-    {
-        const scatter_plan &plan = args.plan;
-        const planes &planes = args.scatter.planes;
-        unsigned terms = set == SET_TALLY ? 0 : planes.terms;
-        unsigned depth = set == SET_LINEAR ? plan.linear_depth : set == SET_PRODUCTS ? plan.product_depth : 1;
-        unsigned shared_plane = (set > SET_LINEAR) * plan.linear_depth + (set > SET_PRODUCTS) * plan.product_depth;
-        unsigned plane = first_plane(set);
-#pragma unroll 1
-        for (;; term++) {
-            unsigned shared_keys = MayShare && term < depth ? plan.shared_keys : 0;
-            if (shared_keys > 0)
-                add_level(shared(shared_plane + term, 0), plan.tile_rows * plan.copies, 0, shared_keys, keys, values);
-            if (shared_keys < plan.keys)
-                add_level(first_cell + (plane + term) * args.table.pitch, plan.key_step, shared_keys, INT_MAX, keys,
-                          values);
-            bool has_more = false;
-            unrolled<Count>([&](int i) { has_more |= fabs(values[i]) > 0; });
-            if (!has_more || term == terms)
-                return;
-            unrolled<Count>([&](int i) {
-                values[i] = !(fabs(values[i]) > 0) ? 0 : term + 1 == terms ? fabs(values[i]) : values[i];
-            });
-        }
-    }
-
-    /* Leaves the errors in place of the values. No addition waits for the one before. */
-    template <unsigned Keys, unsigned Count>
-    static ON_DEVICE void add_level(double *cells, unsigned step, int first_key, int end_key, const int (&keys)[Keys],
-                                    double (&values)[Count])
-    {
-        double before[Count];
-        unrolled<Count>([&](int i) {
-            int key = keys[i];
-            renew(key);
-            before[i] = 0;
-            if (key >= first_key && key < end_key && values[i] != 0)
-                before[i] = atomicAdd(cells + uint64_t{unsigned(key)} * step, values[i]);
-        });
-        unrolled<Count>([&](int i) {
-            if (keys[i] >= first_key && keys[i] < end_key)
-                values[i] = sum_error(before[i], values[i], before[i] + values[i]);
-        });
-    }
-
-    /* With `is_whole`, no other sum comes to that cell. So no addition can round, and none is waited for. */
-    template <bool MayShare, bool HasProducts>
-    ON_DEVICE void empty(int key, Sums &sums, bool is_whole = false) const
-    {
-        const planes &planes = args.scatter.planes;
-        sums.linear.tidy();
-        sums.products.tidy();
-        if (!planes.has_linear)
-            sums.linear = {};
-        if (planes.tally_counts == TALLY_NONE)
-            sums.tally = 0;
-#pragma unroll 1
-        for (unsigned next = 0; !sums.is_zero(); next++) {
-            double value[] = {sums.shift<HasProducts>()};
-            Set set = next < 3 ? SET_LINEAR : HasProducts && next < 6 ? SET_PRODUCTS : SET_TALLY;
-            unsigned term = next % 3 == 2 ? planes.terms : next % 3;
-            if (value[0] != 0 && is_whole)
-                atomicAdd(cell(key) + (first_plane(set) + term) * args.table.pitch, value[0]);
-            else if (value[0] != 0)
-                add<MayShare>(set, term, {key}, value);
-        }
-    }
-
-    /* Where the runs are short, the table would take as long as the elements. False if the sum needs it. */
-    ON_DEVICE bool write_result(int key, Ball &sum) const
-    {
-        if (!args.table.are_written || sum.tail != 0 || sum.radius != 0)
-            return false;
-        uint64_t index = cell(key) - args.table.planes;
-        reinterpret_cast<uint32_t *>(args.results)[index] = f32_result_bits(float(sum.head));
-        args.table.are_written[index] = true;
-        sum.head = 0;
-        return true;
-    }
-};
 
 /* With `IsNarrow`, the elements are f32 and have no weights, so no sum or square of them can leave a double's range. */
 template <bool IsNarrow, bool HasProducts>
@@ -229,10 +35,10 @@ public:
     /* The key whose sums are in the registers. Flush those before changing it. */
     int key = INT_MAX;
 
-    ON_DEVICE bool is_one_run() const
+    ON_DEVICE bool all_keys_are(int wanted) const
     {
         int others = 0;
-        unrolled<size>([&](int i) { others |= keys[i] ^ key; });
+        unrolled<size>([&](int i) { others |= keys[i] ^ wanted; });
         return others == 0;
     }
 
@@ -243,29 +49,37 @@ public:
         add_here<true>();
     }
 
-    /* A key that comes three times in a row is seldom chance, and takes over the registers. */
     ON_DEVICE void take()
     {
         set_aside();
+        bool has_limbs = IsNarrow && sink.args.plan.shared_keys > 0;
+        if (!has_limbs || !sink.args.plan.lanes_are_apart || all_keys_are(keys[0]))
+            take_repeats();
+        if constexpr (IsNarrow)
+            if (has_limbs)
+                add_to_limbs();
 #pragma unroll 1
-        for (;;) {
-            bool has_any = false;
-            unrolled<size>([&](int i) { has_any |= keys[i] == key; });
-            if (has_any)
-                add_here<false>();
-            if (keys[size - 1] < 0 || keys[size - 1] != keys[size - 2] || keys[size - 1] != keys[size - 3])
-                break;
-            flush();
-            key = keys[size - 1];
-        }
-        if (IsNarrow && !HasProducts && sink.args.plan.shared_keys > 0 && skipped == 0)
-            add_to_shared_exactly();
-        int greatest = -1;
-        unrolled<size>([&](int i) { greatest = max(greatest, keys[i]); });
-#pragma unroll 1
-        for (unsigned done = 0; done < size && greatest >= 0; done += half) {
+        while (has_keys()) {
             add_there();
+            unrolled<half>([&](int i) { keys[i] = -1; });
             rotate<half>();
+        }
+    }
+
+    /*
+     * Sets the scale of the limbs from the batch, which has numbers if the thread has elements: `count` at most. The
+     * whole block calls, before the first take().
+     */
+    ON_DEVICE void choose_scale(uint32_t tile_row, int count)
+    {
+        if constexpr (IsNarrow) {
+            float top = 0;
+            if (count > 0)
+                unrolled<size>([&](int i) { top = isfinite(numbers[i]) ? fmaxf(top, fabsf(numbers[i])) : top; });
+            atomicMax(&sample_of(sink.args.plan, tile_row).top, f32_bits(top));
+            atomicMax(&sample_of(sink.args.plan, tile_row).longest, uint32_t(max(count, 0)));
+            __syncthreads();
+            scale = scale_of(sink.args.plan, tile_row);
         }
     }
 
@@ -299,7 +113,7 @@ public:
 
     ON_DEVICE void flush(bool is_whole = false)
     {
-        if (!(IsNarrow && !HasProducts && is_whole && sink.write_result(key, sums.linear)))
+        if (!(IsNarrow && is_whole && sink.write_result<HasProducts>(key, sums)))
             sink.empty<true, HasProducts>(key, sums, is_whole);
     }
 
@@ -341,6 +155,7 @@ private:
     unsigned skipped = 0; /* a bit for each element, which is now 0 */
     bool saw_run_begin = false;
     Sums sums = {};
+    fixed_scale scale;
 
     ON_DEVICE bool is_weighted() const
     {
@@ -429,29 +244,53 @@ private:
         });
     }
 
-    /* The usual case of add_there(), in a third of its steps. It leaves an element whose addition would round. */
-    ON_DEVICE void add_to_shared_exactly()
+    ON_DEVICE bool has_keys() const
+    {
+        int all = -1;
+        unrolled<size>([&](int i) { all &= keys[i]; });
+        return all >= 0;
+    }
+
+    /* A key that comes three times in a row is seldom chance, and takes over the registers. */
+    ON_DEVICE void take_repeats()
+    {
+#pragma unroll 1
+        for (;;) {
+            bool has_any = false;
+            unrolled<size>([&](int i) { has_any |= keys[i] == key; });
+            if (has_any)
+                add_here<false>();
+            if (keys[size - 1] < 0 || keys[size - 1] != keys[size - 2] || keys[size - 1] != keys[size - 3])
+                return;
+            flush();
+            key = keys[size - 1];
+        }
+    }
+
+    /* It leaves the elements that the scale does not hold. For those it adds 0, which is quicker than a branch. */
+    ON_DEVICE void add_to_limbs()
     {
         const scatter_plan &plan = sink.args.plan;
-        unsigned first = unsigned(__cvta_generic_to_shared(sink.shared(0, 0))),
-                 pitch = plan.tile_rows * plan.copies * sizeof(double);
-        renew(first), renew(pitch);
+        unsigned first = unsigned(__cvta_generic_to_shared(sink.limb(0, 0)));
+        unsigned step = plan.tile_rows * plan.copies * sizeof(uint32_t), pitch = plan.shared_pitch;
+        renew(first), renew(step), renew(pitch);
+        auto limb = [&](unsigned plane, int key) {
+            return static_cast<uint32_t *>(__cvta_shared_to_generic(first + key * step)) + plane * pitch;
+        };
+        if (skipped != 0 && scatter.planes.tally_counts != TALLY_NONE)
+            unrolled<size>([&](int i) {
+                if (unsigned(keys[i]) < plan.shared_keys && (skipped >> i & 1))
+                    atomicAdd(limb(plan.limbs - 1, keys[i]), 1);
+            });
+        const int idle_key = int(min(threadIdx.x % PLAN_WARP_THREADS, plan.shared_keys - 1));
         unrolled<size>([&](int i) {
-            if (unsigned(keys[i]) >= plan.shared_keys)
-                return;
-            auto *cell = static_cast<unsigned long long *>(__cvta_shared_to_generic(first + keys[i] * pitch));
-            double number = value(i, true);
-#pragma unroll 1
-            for (unsigned long long seen = *static_cast<volatile unsigned long long *>(cell);;) {
-                unsigned long long before = seen;
-                interval sum = interval_add({f64_from_bits(before), f64_from_bits(before)}, number);
-                if (sum.low != sum.high)
-                    return;
-                seen = atomicCAS(cell, before, f64_bits(sum.high));
-                if (seen == before)
-                    break;
-            }
-            keys[i] = -1;
+            bool is_held = (unsigned(keys[i]) < plan.shared_keys) & fixed_holds(scale, numbers[i]);
+            float units = is_held ? numbers[i] * scale.factor : 0;
+            uint32_t *limbs = limb(0, is_held ? keys[i] : idle_key);
+            fixed_add(limbs, pitch, units);
+            if (HasProducts)
+                fixed_add_square(limbs + FIXED_SUM_LIMBS * pitch, pitch, units);
+            keys[i] = is_held ? -1 : keys[i];
         });
     }
 

@@ -7,6 +7,7 @@
 
 constexpr unsigned STEP_THREADS = 256;
 constexpr unsigned EXACT_BLOCKS_TO_A_PROCESSOR = 2;
+constexpr unsigned PARTITION_BLOCKS_TO_A_PROCESSOR = 2;
 
 /* All but the adding of numbers, which has kernels of its own. */
 enum scatter_step {
@@ -20,6 +21,15 @@ enum scatter_step {
     STEP_EXACT,      /* every batch if it has results to write, and else the table's. It is a cooperative launch. */
 };
 
+/* The tiles of a partition that one round takes, and their list. */
+struct partition_round {
+    struct partition_plan plan;
+    struct range tiles;
+    unsigned char *elements;
+    uint16_t *keys;
+    uint16_t *starts;
+};
+
 struct scatter_arguments {
     struct scatter scatter;
     struct table table;
@@ -28,11 +38,15 @@ struct scatter_arguments {
     double *listed_weights;
     uint32_t *sorted_columns;
     unsigned char *results;
+    struct partition_round round;
 };
 
 typedef void scatter_kernel_fn(struct scatter_arguments);
 
 scatter_kernel_fn *scatter_sums_kernel(enum scatter_walk walk, bool is_narrow, bool has_products);
 scatter_kernel_fn *scatter_step_kernel(enum scatter_step step);
+/* It sets `should_partition`, in one block of SCATTER_MAX_THREADS. */
+scatter_kernel_fn *partition_choice_kernel(void);
+scatter_kernel_fn *partition_kernel(unsigned element_size);
 
 #endif

@@ -4,39 +4,6 @@
 namespace
 {
 
-/* A batch's columns or entries. Only the first `count` exist, and the last of those is read in place of the rest. */
-struct Positions {
-    uint64_t first;
-    int step;
-    int count;
-
-    ON_DEVICE Positions(uint64_t first, int step, int left, int size) : first(first), step(step), count(size)
-    {
-        if (left <= (size - 1) * step)
-            count = int(unsigned(left + step - 1) / unsigned(step));
-    }
-
-    /* The plan sees to it that a batch's offsets fit an int. What is read once leaves the caches to the table. */
-    template <class Type, bool IsReadOnce = true, class Value, unsigned Size>
-    ON_DEVICE void load(const void *data, int stride, Value (&values)[Size]) const
-    {
-        const char *at = static_cast<const char *>(data) + int64_t(first) * stride * int(sizeof(Type));
-        int pitch = step * stride * int(sizeof(Type));
-        renew(at), renew(pitch);
-        unrolled<Size>([&](int i) {
-            auto *element = reinterpret_cast<const Type *>(at + int64_t{min(i, count - 1)} * pitch);
-            values[i] = IsReadOnce ? __ldcs(element) : __ldca(element);
-        });
-    }
-
-    template <unsigned Size>
-    ON_DEVICE void drop_missing(int (&keys)[Size]) const
-    {
-        if (count < int(Size))
-            unrolled<Size>([&](int i) { keys[i] = i < count ? keys[i] : -1; });
-    }
-};
-
 /* A weight counts as the nearest double. */
 ON_DEVICE double number_of(const scatter &scatter, uint64_t bits)
 {
@@ -79,37 +46,6 @@ ON_DEVICE void load_numbers(const scatter &scatter, Adder &adder, const unsigned
     });
 }
 
-/* Labels or indices, all of whose valid values an int holds. The others keep their sign. */
-template <bool IsReadOnce, unsigned Size>
-ON_DEVICE void load_integers(const vector &from, Positions at, int (&integers)[Size])
-{
-    if (from.size == sizeof(int)) {
-        at.load<int, IsReadOnce>(from.data, 1, integers);
-        return;
-    }
-    long long wide[Size];
-    at.load<long long, IsReadOnce>(from.data, 1, wide);
-    unrolled<Size>([&](unsigned i) { integers[i] = wide[i] >> 31 == 0 ? int(wide[i]) : wide[i] < 0 ? -1 : INT_MAX; });
-}
-
-/* Leaves out the keys from `limit` on, which are flaws, as with `Kind` of FLAW_INDEX negative ones are. */
-template <enum flaw_kind Kind, unsigned Size>
-ON_DEVICE void bound_keys(const scatter_arguments &args, Positions at, int limit, int (&keys)[Size])
-{
-    using Key = std::conditional_t<Kind == FLAW_INDEX, unsigned, int>;
-    Key greatest = keys[0];
-    unrolled<Size>([&](int i) { greatest = max(greatest, Key(keys[i])); });
-    if (greatest >= Key(limit)) {
-        int first = Size;
-        unrolled<Size>([&](int i) {
-            first = Key(keys[i]) >= Key(limit) ? min(first, i) : first;
-            keys[i] = Key(keys[i]) >= Key(limit) ? -1 : keys[i];
-        });
-        note_flaw(args.table.counters, Kind, at.first + first * at.step);
-    }
-    at.drop_missing(keys);
-}
-
 /* Calls `take` with each of a lane's batches. The warp meets before each, or its lanes would drift apart for good. */
 template <unsigned Size, class Take>
 ON_DEVICE void for_batches(uint64_t first, int left, int step, Take take)
@@ -118,6 +54,19 @@ ON_DEVICE void for_batches(uint64_t first, int left, int step, Take take)
     for (; __any_sync(~0U, left > 0); left -= int(Size) * step, first += Size * step)
         if (left > 0)
             take(Positions(first, step, left, Size));
+}
+
+/* Takes a lane's first batch as its sample for the limbs. */
+template <class Adder>
+ON_DEVICE void sample_slice(const scatter_arguments &args, Adder &adder, const unsigned char *row, uint32_t tile_row,
+                            uint32_t lane, range slice)
+{
+    int left = int(slice.count - lane), lanes = int(args.plan.lanes);
+    if (!Adder::is_narrow || args.plan.shared_keys == 0)
+        return;
+    if (left > 0)
+        load_numbers<false>(args.scatter, adder, row, Positions(slice.first + lane, lanes, left, Adder::size));
+    adder.choose_scale(tile_row, (left + lanes - 1) / lanes);
 }
 
 template <class Adder>
@@ -140,7 +89,7 @@ ON_DEVICE void add_columns(const scatter_arguments &args, Adder &adder, const un
             load_integers<false>(scatter.labels, at, adder.keys);
         else
             unrolled<size>([&](int i) { adder.keys[i] = 0; });
-        if (at.count == size && adder.is_one_run() && adder.key != INT_MAX) {
+        if (at.count == size && adder.all_keys_are(adder.key) && adder.key != INT_MAX) {
             adder.take_run();
         } else {
             bound_keys<FLAW_LABEL>(args, at, int(scatter.groups), adder.keys);
@@ -169,7 +118,7 @@ ON_DEVICE void add_sorted_columns(const scatter_arguments &args, Adder &adder, c
         });
         unrolled<Adder::may_weigh ? size : 0>([&](int i) { adder.weights[i] = scatter_weight(&scatter, columns[i]); });
         at.drop_missing(adder.keys);
-        if (adder.is_one_run())
+        if (adder.all_keys_are(adder.key))
             adder.take_run();
         else
             adder.take_sorted();
@@ -194,7 +143,7 @@ ON_DEVICE void find_cells(const scatter_arguments &args, uint64_t &major, Positi
 }
 
 template <bool KeysAreIndices, class Adder>
-ON_DEVICE void add_entries(const scatter_arguments &args, Adder &adder, uint32_t lane, range slice, int first_key)
+ON_DEVICE void add_entries(const scatter_arguments &args, Adder &adder, uint32_t lane, range slice)
 {
     const scatter &scatter = args.scatter;
     uint64_t major = 0;
@@ -204,12 +153,52 @@ ON_DEVICE void add_entries(const scatter_arguments &args, Adder &adder, uint32_t
         bound_keys<FLAW_INDEX>(args, at, int(scatter.minor.length), adder.keys);
         if (!KeysAreIndices)
             find_cells(args, major, at, adder);
-        if (args.plan.key_tiles > 1)
-            unrolled<Adder::size>([&](int i) {
-                adder.keys[i] = unsigned(adder.keys[i] - first_key) < args.plan.tile_keys ? adder.keys[i] : -1;
-            });
         adder.take();
     });
+    adder.flush();
+}
+
+/* Each team takes the block's bucket from one tile after another. The list is the scatter's own, and has no flaws. */
+template <class Adder>
+ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder)
+{
+    const partition_round &round = args.round;
+    const int lanes = int(args.plan.lanes), lane = int(threadIdx.x) % lanes, team = int(threadIdx.x) / lanes;
+    const int teams = int(args.plan.teams), tiles = team < teams ? int(round.tiles.count) : 0;
+    /* The lane's first place in the list, and how far its run goes on from there. */
+    auto run_in = [&](int tile) {
+        const uint16_t *start = round.starts + (unsigned(tile) * (round.plan.buckets + 1) + blockIdx.x);
+        int first = tile < tiles ? start[0] + lane : 0;
+        return int2{tile * int(round.plan.tile_room) + first, tile < tiles ? start[1] - first : 0};
+    };
+    auto load = [&](Positions at) {
+        at.load<uint16_t, false, true>(round.keys, 1, adder.keys);
+        load_numbers(args.scatter, adder,
+                     [&](auto type, auto &values) { at.load<decltype(type), false, true>(round.elements, 1, values); });
+        at.drop_missing(adder.keys);
+    };
+    int count = 0;
+    int2 sample = {};
+#pragma unroll 4
+    for (int tile = team; Adder::is_narrow && tile < tiles; tile += teams) {
+        int2 run = run_in(tile);
+        count += max(run.y, 0);
+        sample = run.y > sample.y ? run : sample;
+    }
+    if (count > 0)
+        load(Positions(sample.x, lanes, sample.y, Adder::size));
+    adder.choose_scale(0, count > 0 ? count / lanes + (tiles + teams - 1) / teams : 0);
+    int2 next = run_in(team);
+#pragma unroll 1
+    for (int tile = team; tile - team < int(round.tiles.count); tile += teams) {
+        int2 run = next;
+        next = run_in(tile + teams);
+        for_batches<Adder::size>(run.x, run.y, lanes, [&](Positions at) {
+            load(at);
+            adder.take();
+        });
+    }
+    adder.gather_lanes();
     adder.flush();
 }
 
@@ -229,7 +218,10 @@ ON_DEVICE void add_segment(const scatter &scatter, Adder &adder, uint64_t first,
                 to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
             });
         else
-            load_numbers<false>(scatter, adder, scatter.elements.data, at);
+            load_numbers(scatter, adder, [&](auto type, auto &values) {
+                at.load<decltype(type), false, true>(scatter.elements.data, int(scatter.elements.axes.each[0].stride),
+                                                     values);
+            });
         unrolled<Adder::size>([&](int i) {
             adder.numbers[i] = (i >= 3 || i >= before) && i < at.count ? adder.numbers[i] : 0;
             adder.keys[i] = adder.key;
@@ -285,51 +277,6 @@ ON_DEVICE void add_segments(const scatter &scatter, Adder &adder, uint32_t lane,
     }
 }
 
-ON_DEVICE Ball gather(const double *first, uint32_t pitch, unsigned depth, Ball sum)
-{
-    if (depth > 0)
-        sum.add(first[0]);
-    if (depth > 1)
-        sum.add_error(first[pitch]);
-    if (depth > 2)
-        sum.radius += first[2 * pitch];
-    return sum;
-}
-
-/* The copies of a cell are mostly summed first, or all blocks would queue for it. */
-template <bool HasProducts>
-ON_DEVICE void empty_shared(const scatter_arguments &args, uint64_t first_row)
-{
-    constexpr uint32_t copies_to_a_thread = 32;
-    const scatter_plan &plan = args.plan;
-    uint32_t parts = max(plan.copies / copies_to_a_thread, 1U), cells = plan.shared_keys * plan.tile_rows;
-#pragma unroll 1
-    for (uint32_t item = threadIdx.x; item < cells * parts; item += blockDim.x) {
-        uint32_t row = item % plan.tile_rows, part = item / plan.tile_rows % parts, key = item / plan.tile_rows / parts;
-        Sums sums = {};
-#pragma unroll 1
-        for (uint32_t copy = part; copy < plan.copies; copy += parts) {
-            Sink from = {args, nullptr, copy * plan.tile_rows + row};
-            sums.linear = gather(from.shared(0, key), plan.shared_pitch, plan.linear_depth, sums.linear);
-            sums.products =
-                gather(from.shared(plan.linear_depth, key), plan.shared_pitch, plan.product_depth, sums.products);
-            if (args.scatter.planes.tally_counts != TALLY_NONE)
-                sums.tally += *from.shared(plan.linear_depth + plan.product_depth, key);
-        }
-        Sink{args, args.table.planes + (first_row + row) * args.table.row_step}.empty<false, HasProducts>(key, sums);
-    }
-}
-
-/* Those of a slice that are in the window. */
-ON_DEVICE range entries_within(const scatter &scatter, range slice)
-{
-    uint64_t first = u64_max(slice.first, scatter_first_entry(&scatter, 0));
-    uint64_t end = u64_min(slice.first + slice.count, scatter_first_entry(&scatter, scatter.major.window.count));
-    /* A warp's lanes must agree, even if indptr changes. */
-    return {__shfl_sync(~0U, first, 0),
-            __shfl_sync(~0U, first < end && scatter.major.window.count > 0 ? end - first : 0, 0)};
-}
-
 template <enum scatter_walk Walk, bool IsNarrow, bool HasProducts>
 __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __grid_constant__ scatter_arguments args)
 {
@@ -340,10 +287,13 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     __builtin_assume(scatter.indptr.is_direct);
     if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED)
         __builtin_assume(plan.shared_keys == 0);
-    for (uint32_t i = threadIdx.x; i < plan.shared_bytes / sizeof(double); i += blockDim.x)
-        shared_planes[i] = 0;
+    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != (Walk == WALK_BUCKETS))
+        return;
+    for (uint32_t i = threadIdx.x; i < plan.shared_bytes / sizeof(uint32_t); i += blockDim.x)
+        shared_at<uint32_t>(0)[i] = 0;
     __syncthreads();
 
+    double *first_cell = args.table.planes;
     if constexpr (Walk == WALK_COLUMNS || Walk == WALK_SORTED) {
         uint32_t tile_row = (scatter.is_across ? threadIdx.x : threadIdx.x / plan.lanes) % plan.tile_rows;
         uint32_t lane = (scatter.is_across ? threadIdx.x / plan.tile_rows : threadIdx.x) % plan.lanes;
@@ -355,25 +305,33 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
                      ((team * plan.lanes + lane) & (plan.copies - 1)) * plan.tile_rows + tile_row};
         Adder<IsNarrow, HasProducts> adder(sink);
         range slice = {first, has_work ? u64_min(plan.slice_length, scatter.columns - first) : 0};
+        sample_slice(args, adder, scatter_row(&scatter, row), tile_row, lane, slice);
         if constexpr (Walk == WALK_SORTED)
             add_sorted_columns(args, adder, scatter_row(&scatter, row), slice);
         else
             add_columns(args, adder, scatter_row(&scatter, row), lane, slice);
-    } else {
-        uint32_t tile_blocks = gridDim.x / plan.key_tiles, lane = threadIdx.x % PLAN_WARP_THREADS;
-        uint64_t team = uint64_t{blockIdx.x % tile_blocks} * plan.teams + threadIdx.x / PLAN_WARP_THREADS;
-        range slice = entries_within(scatter, {team * plan.slice_length, plan.slice_length});
-        Sink sink = {args, args.table.planes, threadIdx.x & (plan.copies - 1)};
+        first_cell += uint64_t{blockIdx.x % plan.row_tiles} * plan.tile_rows * args.table.row_step;
+    } else if constexpr (Walk == WALK_BUCKETS) {
+        first_cell += blockIdx.x;
+        Sink sink = {args, first_cell, threadIdx.x & (plan.copies - 1)};
         Adder<IsNarrow, HasProducts> adder(sink);
+        add_bucket(args, adder);
+    } else {
+        uint32_t lane = threadIdx.x % PLAN_WARP_THREADS;
+        uint64_t team = uint64_t{blockIdx.x} * plan.teams + threadIdx.x / PLAN_WARP_THREADS;
+        range slice = entries_within(scatter, {team * plan.slice_length, plan.slice_length});
+        Sink sink = {args, first_cell, threadIdx.x & (plan.copies - 1)};
+        Adder<IsNarrow, HasProducts> adder(sink);
+        sample_slice(args, adder, scatter.elements.data, 0, lane, slice);
         if constexpr (Walk != WALK_SEGMENTS)
-            add_entries<Walk == WALK_INDICES>(args, adder, lane, slice, int(blockIdx.x / tile_blocks * plan.tile_keys));
+            add_entries<Walk == WALK_INDICES>(args, adder, lane, slice);
         else
             add_segments(scatter, adder, lane, slice);
     }
     if (plan.shared_keys == 0)
         return;
     __syncthreads();
-    empty_shared<HasProducts>(args, uint64_t{blockIdx.x % plan.row_tiles} * plan.tile_rows);
+    empty_shared<IsNarrow, HasProducts>(args, first_cell);
 }
 
 template <enum scatter_walk Walk>
@@ -388,8 +346,8 @@ scatter_kernel_fn *kernel_for(bool is_narrow, bool has_products)
 
 scatter_kernel_fn *scatter_sums_kernel(enum scatter_walk walk, bool is_narrow, bool has_products)
 {
-    constexpr decltype(&kernel_for<WALK_COLUMNS>) choosers[] = {kernel_for<WALK_COLUMNS>, kernel_for<WALK_SORTED>,
+    constexpr decltype(&kernel_for<WALK_COLUMNS>) choosers[] = {kernel_for<WALK_COLUMNS>,  kernel_for<WALK_SORTED>,
                                                                 kernel_for<WALK_SEGMENTS>, kernel_for<WALK_INDICES>,
-                                                                kernel_for<WALK_ENTRIES>};
+                                                                kernel_for<WALK_ENTRIES>,  kernel_for<WALK_BUCKETS>};
     return choosers[walk](is_narrow, has_products);
 }

@@ -1,14 +1,16 @@
 #include "kernels/cuda/plan/scatter_plan.h"
 
+#include "kernels/scatter/fixed.h"
+
 enum {
     MOST_TILE_ROWS = 256,
     LEAST_THREAD_ELEMENTS = 32,
-    MOST_SLICE_LENGTH = 1 << 30,
     LEAST_SORTED_ELEMENTS = 1 << 16,
     LEAST_SORTED_LINE_BYTES = 256,
     FEW_CELLS = 2048,
     CACHED_BYTES = 24 << 20,
-    MOST_KEY_TILES = 4,
+    LEAST_PARTITIONED_ELEMENTS = 1 << 19,
+    ROUND_ELEMENTS = 1 << 26,
     BLOCK_RESERVED_BYTES = 1024, /* of shared memory, which the driver takes */
 };
 
@@ -66,9 +68,7 @@ static bool walks_runs(const struct scatter_plan *plan)
 
 static bool can_write_results(const struct scatter *scatter, const struct scatter_plan *plan)
 {
-    const struct finisher *finisher = &scatter->finisher;
-    return walks_runs(plan) && plan->is_narrow && finisher->kind == PARTIAL_FLOAT && !finisher->divides
-        && finisher->result == DTYPE_F32 && scatter->places.count == 0
+    return walks_runs(plan) && plan->is_narrow && scatter->finisher.result == DTYPE_F32 && scatter->places.count == 0
         && (scatter->groups == 1 || scatter->group_stride == scatter->rows);
 }
 
@@ -91,32 +91,44 @@ static void plan_teams(const struct scatter *scatter, struct scatter_plan *plan)
     plan->row_tiles = (uint32_t)u64_min(divide_rounding_up(rows, plan->tile_rows), UINT32_MAX);
 }
 
-static uint64_t set_depths(const struct scatter *scatter, uint32_t linear, uint32_t products, struct scatter_plan *plan)
+/* Returns the bytes of a cell. Without `is_full` it lacks the planes that are seldom touched. */
+static uint64_t set_planes(const struct scatter *scatter, bool is_full, struct scatter_plan *plan)
 {
+    const struct planes *planes = &scatter->planes;
+    bool has_doubles = is_full || !plan->is_narrow, has_tally = planes->tally_counts != TALLY_NONE;
     /* With more terms, the third plane is no radius. */
-    uint32_t most = SCATTER_FULL_DEPTH - (scatter->planes.terms >= SCATTER_FULL_DEPTH);
-    plan->linear_depth = scatter->planes.has_linear ? (uint32_t)u64_min(linear, most) : 0;
-    plan->product_depth = scatter->planes.has_products ? (uint32_t)u64_min(products, most) : 0;
-    return (plan->linear_depth + plan->product_depth + (scatter->planes.tally_counts != TALLY_NONE)) * sizeof(double);
+    uint32_t depth = has_doubles ? SCATTER_FULL_DEPTH - (planes->terms >= SCATTER_FULL_DEPTH) : 0;
+    plan->linear_depth = planes->has_linear ? (uint32_t)u64_min(depth, is_full ? depth : 2) : 0;
+    plan->product_depth = planes->has_products ? depth : 0;
+    plan->tally_depth = has_doubles && has_tally;
+    plan->limbs = plan->is_narrow ? FIXED_SUM_LIMBS + planes->has_products * FIXED_SQUARE_LIMBS + has_tally : 0;
+    return (plan->linear_depth + plan->product_depth + plan->tally_depth) * sizeof(double)
+        + plan->limbs * sizeof(uint32_t);
 }
 
-/* It pays if a block has many elements for each cell. Copies keep threads from undoing each other's additions. */
+/* It pays if a block has many elements for each cell. Copies keep threads from waiting for each other. */
 static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t block_length, struct scatter_plan *plan)
 {
-    uint64_t keys = plan->keys, cell_bytes = set_depths(scatter, SCATTER_FULL_DEPTH, SCATTER_FULL_DEPTH, plan);
-    /* The last planes are seldom touched, and the table can stand in for them. */
-    if (keys * plan->tile_rows * cell_bytes > room || !scatter->elements.data)
-        cell_bytes =
-            plan->is_narrow ? set_depths(scatter, 1, 2, plan) : set_depths(scatter, 2, SCATTER_FULL_DEPTH, plan);
+    uint64_t keys = plan->keys, cell_bytes = set_planes(scatter, true, plan);
+    uint64_t sample_bytes = plan->is_narrow ? plan->tile_rows * sizeof(struct row_sample) : 0;
+    room -= sample_bytes;
+    bool is_full = keys * plan->tile_rows * cell_bytes <= room;
+    if (!is_full)
+        cell_bytes = set_planes(scatter, false, plan);
     uint64_t key_bytes = plan->tile_rows * cell_bytes, fitting = u64_min(room / key_bytes, keys);
-    bool pays = !walks_runs(plan) && keys > 0 && 2 * fitting >= keys && block_length >= 4 * keys;
+    bool pays = plan->walk == WALK_BUCKETS
+        || (!walks_runs(plan) && keys > 0 && 2 * fitting >= keys && block_length >= 4 * keys);
     plan->shared_keys = pays ? (uint32_t)fitting : 0;
     uint64_t copies = pays ? u64_min(room / (fitting * key_bytes), block_length / (4 * keys)) : 1;
+    uint64_t most_copies = plan->is_narrow ? PLAN_WARP_THREADS : UINT64_MAX;
     plan->copies = 1;
-    while (2 * (uint64_t)plan->copies <= u64_min(copies, (uint64_t)plan->lanes * plan->teams))
+    while (2 * (uint64_t)plan->copies <= u64_min(u64_min(copies, most_copies), (uint64_t)plan->lanes * plan->teams))
         plan->copies *= 2;
+    plan->lanes_are_apart = is_full && plan->copies >= plan->lanes && plan->walk != WALK_BUCKETS;
     plan->shared_pitch = plan->shared_keys * plan->tile_rows * plan->copies;
-    plan->shared_bytes = (uint32_t)(plan->shared_pitch * cell_bytes);
+    plan->samples_offset = (uint32_t)(plan->shared_pitch * cell_bytes);
+    plan->limbs_offset = plan->samples_offset - plan->shared_pitch * plan->limbs * (uint32_t)sizeof(uint32_t);
+    plan->shared_bytes = pays ? plan->samples_offset + (uint32_t)sample_bytes : 0;
 }
 
 /* Returns the blocks, which may be too many. */
@@ -126,8 +138,8 @@ static uint64_t plan_slices(const struct scatter *scatter, uint64_t wanted_block
     uint64_t slices = u64_max(wanted_blocks / plan->row_tiles, 1) * plan->teams;
     uint64_t least =
         u64_min((uint64_t)plan->lanes * LEAST_THREAD_ELEMENTS, divide_rounding_up(length + 1, plan->teams));
-    plan->slice_length =
-        (uint32_t)round_up(u64_clamp(divide_rounding_up(length, slices), least, MOST_SLICE_LENGTH), unit);
+    uint64_t most = FIXED_MOST_COUNT / plan->teams - unit;
+    plan->slice_length = (uint32_t)round_up(u64_clamp(divide_rounding_up(length, slices), least, most), unit);
     uint64_t blocks = plan->row_tiles * divide_rounding_up(length, (uint64_t)plan->slice_length * plan->teams);
     plan->blocks = (uint32_t)blocks;
     return blocks;
@@ -148,18 +160,6 @@ static uint64_t plan_blocks(const struct plan_rules *rules, const struct scatter
     return plan->shared_keys > 0 ? blocks : plan_slices(scatter, wave * waves, plan);
 }
 
-/* Additions that miss the L2 cache take three times as long, which is worth reading the entries a few times over. */
-static void plan_key_tiles(const struct scatter *scatter, struct scatter_plan *plan)
-{
-    uint64_t busy_planes = scatter->planes.has_linear + 2 * scatter->planes.has_products + !plan->is_narrow;
-    uint64_t tiles = divide_rounding_up(plan->keys * busy_planes * sizeof(double), CACHED_BYTES);
-    bool pays = plan->walk >= WALK_INDICES && scatter->is_across && plan->shared_keys == 0
-        && tiles <= 2 * MOST_KEY_TILES && scatter->entries >= 2 * (uint64_t)plan->keys;
-    plan->key_tiles = pays ? (uint32_t)u64_clamp(tiles, 1, MOST_KEY_TILES) : 1;
-    plan->tile_keys = (uint32_t)divide_rounding_up(plan->keys, plan->key_tiles);
-    plan->blocks *= plan->key_tiles;
-}
-
 struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struct scatter *scatter)
 {
     struct scatter_plan plan = {.is_narrow = is_narrow(scatter)};
@@ -174,12 +174,81 @@ struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struc
     uint64_t large_blocks = plan_blocks(rules, scatter, SCATTER_MAX_THREADS, &large);
     if (large.shared_keys > plan.shared_keys)
         plan = large, blocks = large_blocks;
-    plan_key_tiles(scatter, &plan);
     plan.is_tuned = true;
-    return blocks * plan.key_tiles <= INT32_MAX ? plan : (struct scatter_plan){0};
+    return blocks <= INT32_MAX ? plan : (struct scatter_plan){0};
 }
 
-const char *scatter_plan_name(const struct scatter_plan *plan)
+/*
+ * On an H100, a partition takes half as long as one atomic addition in the table for each element. Four to adjacent
+ * cells cost about as much as one, and those that miss the L2 cache three times as much.
+ */
+static bool should_partition(const struct scatter *scatter, const struct scatter_plan *plan)
 {
+    const struct vector *elements = &scatter->elements;
+    uint64_t cells = scatter->rows * scatter->groups, rows = scatter->is_sparse ? 1 : scatter->rows;
+    uint64_t busy_planes = scatter->planes.has_linear + 2 * scatter->planes.has_products + !plan->is_narrow;
+    uint64_t cost = busy_planes * (cells * busy_planes * sizeof(double) > CACHED_BYTES ? 3 : 1);
+    return plan->is_tuned && plan->shared_keys == 0 && !scatter->finisher.is_weighted && elements->size >= sizeof(float)
+        && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
+        && (!scatter->is_across || rows < 4 * cost) && length_of(scatter) >= 2 * (uint64_t)plan->keys
+        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
+        && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
+}
+
+static void plan_tiles(const struct scatter *scatter, struct partition_plan *partition)
+{
+    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
+    uint32_t thread_elements = PARTITION_THREAD_BYTES / scatter->elements.size;
+    partition->tile_rows = scatter->is_across ? (uint32_t)rows : 1;
+    partition->row_tiles = (uint32_t)rows / partition->tile_rows;
+    partition->lanes = PARTITION_THREADS / partition->tile_rows;
+    partition->tile_columns = partition->lanes * thread_elements;
+    partition->tile_room = PARTITION_THREADS * thread_elements;
+    partition->tiles = partition->row_tiles * divide_rounding_up(length_of(scatter), partition->tile_columns);
+    uint64_t rounds = divide_rounding_up(partition->tiles, ROUND_ELEMENTS / partition->tile_room);
+    partition->round_tiles = (uint32_t)divide_rounding_up(partition->tiles, rounds);
+    partition->element_bytes = scatter->elements.data ? scatter->elements.size : 0;
+    partition->shared_bytes = (uint32_t)(partition->tile_room * (partition->element_bytes + sizeof(uint16_t))
+                                         + PARTITION_CURSORS * sizeof(uint32_t));
+    uint64_t room = (uint64_t)partition->round_tiles * partition->tile_room;
+    partition->keys_offset = room * partition->element_bytes;
+    partition->starts_offset = partition->keys_offset + room * sizeof(uint16_t);
+    partition->list_bytes =
+        partition->starts_offset + (uint64_t)partition->round_tiles * (partition->buckets + 1) * sizeof(uint16_t);
+}
+
+struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
+                                         const struct scatter_plan *plan)
+{
+    if (!should_partition(scatter, plan))
+        return (struct partition_plan){0};
+    struct scatter_plan sums = {.is_tuned = true,
+                                .is_narrow = plan->is_narrow,
+                                .walk = WALK_BUCKETS,
+                                .threads = SCATTER_MAX_THREADS,
+                                .tile_rows = 1,
+                                .row_tiles = 1};
+    uint64_t cells = scatter->rows * scatter->groups;
+    uint64_t most_keys = (rules->most_shared_bytes - sizeof(struct row_sample)) / set_planes(scatter, false, &sums);
+    uint64_t buckets = round_up(divide_rounding_up(cells, most_keys), rules->processors);
+    if (buckets >= PARTITION_CURSORS)
+        return (struct partition_plan){0};
+    struct partition_plan partition = {(uint32_t)buckets};
+    plan_tiles(scatter, &partition);
+    sums.blocks = sums.key_step = partition.buckets;
+    sums.keys = (uint32_t)divide_rounding_up(cells, buckets);
+    /* A team takes nearly every run in one batch. */
+    double run = (double)partition.tile_room / partition.buckets;
+    sums.lanes = (uint32_t)ceil((run + 2.5 * sqrt(run)) / (sums.is_narrow ? SCATTER_MAX_BATCH : SCATTER_MAX_BATCH / 2));
+    sums.teams = sums.threads / sums.lanes;
+    plan_shared(scatter, rules->most_shared_bytes, (uint64_t)(run * partition.round_tiles), &sums);
+    partition.sums = sums;
+    return partition;
+}
+
+const char *scatter_plan_name(const struct scatter_plan *plan, const struct partition_plan *partition)
+{
+    if (partition->buckets > 0)
+        return "scatter-partitioned";
     return plan->walk == WALK_SORTED ? "scatter-sorted" : plan->shared_keys > 0 ? "scatter-shared" : "scatter";
 }

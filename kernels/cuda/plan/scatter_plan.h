@@ -13,6 +13,9 @@ enum {
     SCATTER_MAX_THREADS = 1024,
     SCATTER_MAX_BATCH = 8, /* the elements that a thread reads at once */
     SCATTER_FULL_DEPTH = 3,
+    PARTITION_THREADS = 512,
+    PARTITION_THREAD_BYTES = 64, /* of elements */
+    PARTITION_CURSORS = 2 * PARTITION_THREADS,
 };
 
 enum scatter_walk {
@@ -21,6 +24,7 @@ enum scatter_walk {
     WALK_SEGMENTS, /* of a sparse one, where indptr alone tells the entries' cells */
     WALK_INDICES,  /* where the indices are the cells */
     WALK_ENTRIES,  /* where it takes both, or labels or weights */
+    WALK_BUCKETS,  /* of a partition, one for each block */
 };
 
 /*
@@ -40,22 +44,58 @@ struct scatter_plan {
     uint32_t teams;
     uint32_t slice_length;
     uint32_t keys;
-    uint32_t key_step;  /* in the table */
-    uint32_t key_tiles; /* the entries are read so many times, each for `tile_keys` keys */
-    uint32_t tile_keys;
+    uint32_t key_step; /* in the table */
 
-    /* A block has `copies` of the cells of its first keys in shared memory, each with some of the planes. */
+    /* A block has `copies` of the cells of its first keys in shared memory. Each has doubles, limbs or both. */
     uint32_t shared_keys;
     uint32_t copies;
-    uint32_t linear_depth; /* 1 or 2 terms, or those and a radius */
+    uint32_t linear_depth; /* no terms, 2, or those and a radius */
     uint32_t product_depth;
+    uint32_t tally_depth;
+    uint32_t limbs;       /* those of the sum, then of the squares, and then one for the tally */
+    bool lanes_are_apart; /* each has a copy of its own */
     uint32_t shared_pitch;
+    uint32_t limbs_offset; /* in bytes */
+    uint32_t samples_offset;
     uint32_t shared_bytes;
+};
+
+/* What a block knows of a row before it adds in fixed point. */
+struct row_sample {
+    uint32_t top;     /* the bits of the greatest finite magnitude */
+    uint32_t longest; /* share of a thread, in elements */
+};
+
+/*
+ * A table that is too large for shared memory is dealt out to buckets that fit. A cell's bucket is the remainder of its
+ * index, and its key there the quotient. The elements are sorted by bucket a tile at a time, into a list of the same
+ * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the list's size.
+ */
+struct partition_plan {
+    uint32_t buckets; /* 0 if it would not pay */
+    uint32_t tile_rows;
+    uint32_t row_tiles;
+    uint32_t lanes;
+    uint32_t tile_columns;
+    uint32_t tile_room; /* in elements */
+    uint64_t tiles;
+    uint32_t round_tiles;
+    uint32_t element_bytes; /* 0 for ones */
+    uint32_t shared_bytes;
+
+    /* The list has the elements, their 16-bit keys, and for each tile where its buckets start and the last ends. */
+    uint64_t keys_offset;
+    uint64_t starts_offset;
+    uint64_t list_bytes;
+    struct scatter_plan sums;
 };
 
 /* It is tuned only if the labels and the weights are direct. */
 struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struct scatter *scatter);
-const char *scatter_plan_name(const struct scatter_plan *plan);
+/* Only the card sees the labels, so it chooses between the partition and `plan`. */
+struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
+                                         const struct scatter_plan *plan);
+const char *scatter_plan_name(const struct scatter_plan *plan, const struct partition_plan *partition);
 
 #ifdef __cplusplus
 }

@@ -44,7 +44,7 @@ foreach(device cpu gpu)
     set_tests_properties(large-${device} PROPERTIES LABELS large RESOURCE_LOCK memory)
 endforeach()
 
-rcs_check_test(exact SOURCES test_exact.c exact_enclosure.c exact_float.c exact_quotient.c
+rcs_check_test(exact SOURCES test_exact.c exact_enclosure.c exact_fixed.c exact_float.c exact_quotient.c
                exact_statistics.c exact_wide.c
                LIBRARIES rcs-test-kernels)
 # It compiles the arithmetic from the headers, so it needs the same rules as the kernels.

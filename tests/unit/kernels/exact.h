@@ -37,5 +37,6 @@ TCase *enclosure_tests(void);
 TCase *quotient_tests(void);
 TCase *wide_tests(void);
 TCase *statistics_tests(void);
+TCase *fixed_tests(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "kernels/cuda/plan/plan.h"
 #include "kernels/cuda/plan/scatter_plan.h"
 #include "kernels/piece.h"
+#include "kernels/scatter/fixed.h"
 #include "proto/types/spec.h"
 #include "tests/support/kernels/random.h"
 #include "tests/support/kernels/thresholds.h"
@@ -295,11 +296,42 @@ START_TEST(scatters_fit_the_card_and_cover_their_elements)
                   && block_bytes * (SCATTER_MAX_THREADS / plan.threads) <= cards[_i].processor_kib << 10
                   && plan.tile_rows * plan.lanes * plan.teams <= plan.threads
                   && (plan.walk != WALK_SORTED || plan.lanes == 1)
-                  && (uint64_t)plan.key_tiles * plan.tile_keys >= plan.keys
+                  && (uint64_t)plan.teams * plan.slice_length <= FIXED_MOST_COUNT
                   && (entries > 0 || (uint64_t)plan.row_tiles * plan.tile_rows >= scatter.rows)
-                  && (uint64_t)plan.blocks / plan.key_tiles / plan.row_tiles * plan.teams * plan.slice_length
+                  && (uint64_t)plan.blocks / plan.row_tiles * plan.teams * plan.slice_length
                       >= (entries > 0 ? entries : scatter.columns));
     }
+}
+END_TEST
+
+START_TEST(partitions_fit_the_card_and_cover_their_cells_and_elements)
+{
+    static const enum op ops[] = {OP_SUM, OP_MEAN, OP_VAR};
+    struct random random = {(uint64_t)_i};
+    struct plan_rules rules = rules_of(_i);
+    unsigned partitions = 0;
+    for (int trial = 0; trial < 20000; trial++) {
+        uint64_t length = random_side(&random, 32), keys = random_side(&random, 25);
+        enum dtype dtype = trial % 5 < 3 ? DTYPE_F32 : DTYPE_F64;
+        struct scatter scatter = trial % 2 == 0
+            ? scatter_of(dtype, ops[trial % 3], length, random_side(&random, 6), true, keys, 0)
+            : scatter_of(dtype, ops[trial % 3], length, keys, true, 0, length);
+        struct scatter_plan plan = scatter_plan_for(&rules, &scatter);
+        struct partition_plan partition = partition_plan_for(&rules, &scatter, &plan);
+        const struct scatter_plan *sums = &partition.sums;
+        if (partition.buckets == 0)
+            continue;
+        partitions++;
+        ck_assert(partition.buckets < PARTITION_CURSORS && partition.shared_bytes < (cards[_i].block_kib - 1) << 10
+                  && partition.tile_rows * partition.tile_columns <= partition.tile_room
+                  && partition.tile_rows * partition.row_tiles == (scatter.is_sparse ? 1 : scatter.rows)
+                  && partition.tiles / partition.row_tiles * partition.tile_columns >= length
+                  && partition.list_bytes < 700 << 20 && sums->shared_bytes <= cards[_i].block_kib << 10
+                  && sums->shared_keys == sums->keys && sums->keys <= UINT16_MAX
+                  && (uint64_t)sums->keys * partition.buckets >= scatter.rows * scatter.groups && sums->teams > 0
+                  && sums->lanes * sums->teams <= sums->threads);
+    }
+    ck_assert_uint_gt(partitions, 100);
 }
 END_TEST
 
@@ -315,6 +347,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, plans_for_any_axes_fit_the_card_and_the_workspace, 0, CARDS);
     tcase_add_loop_test(tests, groups_go_to_shared_memory_if_the_card_has_room, 0, CARDS);
     tcase_add_loop_test(tests, scatters_fit_the_card_and_cover_their_elements, 0, CARDS);
+    tcase_add_loop_test(tests, partitions_fit_the_card_and_cover_their_cells_and_elements, 0, CARDS);
     Suite *suite = suite_create("plan");
     suite_add_tcase(suite, tests);
     return suite;

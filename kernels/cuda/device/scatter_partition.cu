@@ -1,0 +1,123 @@
+/* Sorts a scatter's elements by bucket, a tile at a time, as scatter_plan.h lays out. */
+#include "kernels/cuda/device/scatter_reader.cuh"
+
+#include <cub/block/block_scan.cuh>
+
+namespace
+{
+
+/* Runs of keys, and a key that most elements have, are quicker in a thread's registers. */
+__global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose(const __grid_constant__ scatter_arguments args)
+{
+    const scatter &scatter = args.scatter;
+    const vector &keys = scatter.is_sparse ? scatter.indices : scatter.labels;
+    __builtin_assume(keys.is_direct);
+    uint64_t at = threadIdx.x * (((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x);
+    uint64_t key = vector_integer(&keys, at), step = vector_integer(&keys, at + 1) - key;
+    unsigned near_pairs = __syncthreads_count(step <= 1);
+    unsigned equal_pairs = __syncthreads_count(__shfl_xor_sync(~0U, key, 1) == key);
+    if (threadIdx.x == 0)
+        args.table.counters->should_partition = 4 * near_pairs < 3 * blockDim.x && 6 * equal_pairs < blockDim.x;
+}
+
+/* Gives each element its bucket times 2^16 plus its key there, or -1. */
+template <class Element, unsigned Size>
+ON_DEVICE void read_tile(const scatter_arguments &args, uint64_t tile, int (&keys)[Size], Element (&elements)[Size])
+{
+    const scatter &scatter = args.scatter;
+    const partition_plan &plan = args.round.plan;
+    const uint32_t lane = threadIdx.x / plan.tile_rows;
+    const uint32_t row = uint32_t(tile % plan.row_tiles) * plan.tile_rows + threadIdx.x % plan.tile_rows;
+    range slice = {tile / plan.row_tiles * plan.tile_columns, plan.tile_columns};
+    if (scatter.is_sparse)
+        slice = entries_within(scatter, slice);
+    else
+        slice.count = u64_min(slice.count, scatter.columns - slice.first);
+    if (lane >= u64_min(plan.lanes, slice.count)) {
+        unrolled<Size>([&](int i) { keys[i] = -1; });
+        return;
+    }
+    const Positions at(slice.first + lane, int(plan.lanes), int(slice.count - lane), Size);
+    load_integers<true>(scatter.is_sparse ? scatter.indices : scatter.labels, at, keys);
+    if (plan.element_bytes > 0)
+        at.load<Element>(scatter_row(&scatter, row), int(scatter.elements.axes.each[0].stride), elements);
+    if (scatter.is_sparse)
+        bound_keys<FLAW_INDEX>(args, at, int(scatter.minor.length), keys);
+    else
+        bound_keys<FLAW_LABEL>(args, at, int(scatter.groups), keys);
+    const uint32_t first_cell = row * uint32_t(args.table.row_step);
+    const uint32_t step = scatter.is_sparse ? 1 : uint32_t(args.table.group_step);
+    unrolled<Size>([&](int i) {
+        uint32_t cell = first_cell + keys[i] * step;
+        keys[i] = keys[i] < 0 ? -1 : int(cell % plan.buckets << 16 | cell / plan.buckets);
+    });
+}
+
+ON_DEVICE void copy_out(void *to, const void *from, uint32_t bytes)
+{
+    for (uint32_t i = threadIdx.x; i * sizeof(uint4) < bytes; i += PARTITION_THREADS)
+        static_cast<uint4 *>(to)[i] = static_cast<const uint4 *>(from)[i];
+}
+
+template <class Element>
+__global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCESSOR)
+    partition(const __grid_constant__ scatter_arguments args)
+{
+    constexpr unsigned size = PARTITION_THREAD_BYTES / sizeof(Element), room = size * PARTITION_THREADS;
+    constexpr unsigned own_cursors = PARTITION_CURSORS / PARTITION_THREADS;
+    using Scan = cub::BlockScan<uint32_t, PARTITION_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
+    __shared__ typename Scan::TempStorage scan;
+    extern __shared__ uint4 shared_tile[];
+    uint32_t *cursors = reinterpret_cast<uint32_t *>(shared_tile), *own = cursors + threadIdx.x * own_cursors;
+    uint16_t *sorted_keys = reinterpret_cast<uint16_t *>(cursors + PARTITION_CURSORS);
+    Element *sorted_elements = reinterpret_cast<Element *>(sorted_keys + room);
+    const partition_round &round = args.round;
+    const partition_plan &plan = round.plan;
+    if (!args.table.counters->should_partition)
+        return;
+#pragma unroll 1
+    for (uint32_t tile = blockIdx.x; tile < round.tiles.count; tile += gridDim.x) {
+        int keys[size];
+        Element elements[size];
+        uint32_t starts[own_cursors], count;
+        unrolled<own_cursors>([&](int i) { own[i] = 0; });
+        read_tile(args, round.tiles.first + tile, keys, elements);
+        __syncthreads();
+        unrolled<size>([&](int i) {
+            if (keys[i] >= 0)
+                atomicAdd(cursors + (keys[i] >> 16), 1);
+        });
+        __syncthreads();
+        unrolled<own_cursors>([&](int i) { starts[i] = own[i]; });
+        Scan(scan).ExclusiveSum(starts, starts, count);
+        unrolled<own_cursors>([&](int i) {
+            own[i] = starts[i];
+            if (uint32_t bucket = threadIdx.x * own_cursors + i; bucket <= plan.buckets)
+                round.starts[tile * (plan.buckets + 1) + bucket] = uint16_t(starts[i]);
+        });
+        __syncthreads();
+        unrolled<size>([&](int i) {
+            if (keys[i] < 0)
+                return;
+            uint32_t place = atomicAdd(cursors + (keys[i] >> 16), 1);
+            sorted_keys[place] = uint16_t(keys[i]);
+            if (plan.element_bytes > 0)
+                sorted_elements[place] = elements[i];
+        });
+        __syncthreads();
+        copy_out(round.keys + tile * room, sorted_keys, count * sizeof(uint16_t));
+        copy_out(round.elements + tile * room * plan.element_bytes, sorted_elements, count * plan.element_bytes);
+    }
+}
+
+} // namespace
+
+scatter_kernel_fn *partition_choice_kernel(void)
+{
+    return choose;
+}
+
+scatter_kernel_fn *partition_kernel(unsigned element_size)
+{
+    return element_size == sizeof(uint32_t) ? partition<unsigned> : partition<unsigned long long>;
+}

@@ -1,0 +1,90 @@
+"""Groups and sparse matrices that are large enough for each of a GPU's ways of adding. The host gives the right bits."""
+
+import numpy as np
+import pytest
+import rcs
+from expectations import assert_same
+from producers import on_gpu
+
+pytestmark = [pytest.mark.usefixtures("in_process"), pytest.mark.filterwarnings("ignore:Sparse")]
+
+ELEMENTS = 3_000_001
+# Each spoils normal numbers, given a second draw that is uniform.
+DATA = {
+    "normal": lambda x, u: x,
+    "one sign": lambda x, u: 280 + x,
+    "80 binades": lambda x, u: x * 2 ** (80 * u - 40),
+    "growing": lambda x, u: x * np.exp(np.arange(len(x)) % 5000 / 200),
+    "tiny": lambda x, u: x * 1e-38,
+    "huge": lambda x, u: x * 3e37,
+    "fill values": lambda x, u: np.where(u < 0.3, 1e30, np.where(u < 0.6, 0, x)),
+    "NaN": lambda x, u: np.where(u < 0.3, np.nan, np.where(u < 0.30001, np.inf, x)),
+}
+LABELS = {
+    "random": lambda rng, count, groups: rng.integers(groups, size=count, dtype=np.int32),
+    "some left out": lambda rng, count, groups: rng.integers(-groups // 4, groups, size=count),
+    "Zipf": lambda rng, count, groups: (rng.zipf(1.2, count) % groups).astype(np.int32),
+    "sorted": lambda rng, count, groups: np.sort(rng.integers(groups, size=count, dtype=np.int32)),
+}
+
+
+@pytest.fixture
+def torch():
+    return on_gpu("torch")
+
+
+def numbers(rng, kind, dtype, count=ELEMENTS):
+    return DATA[kind](rng.standard_normal(count), rng.random(count)).astype(dtype)
+
+
+def check(there, here, axis, functions=("sum", "mean", "var", "nanstd", "count"), **keywords):
+    for name in functions:
+        function = getattr(rcs, name)
+        assert_same(function(there, axis, **keywords).cpu().numpy(), function(here, axis, **keywords))
+
+
+@pytest.mark.parametrize("kind", DATA)
+@pytest.mark.parametrize(
+    ("columns", "groups", "order"),
+    [
+        (1, 12, "C"),
+        (1, 5000, "C"),
+        (1, 200_000, "C"),
+        (7, 900, "C"),
+        (7, 30_000, "C"),
+        (5, 90_000, "F"),
+        (96, 3000, "C"),
+    ],
+)
+def test_groups(torch, rng, kind, columns, groups, order):
+    rows = ELEMENTS // columns
+    for dtype, make_labels in zip(["f4", "f4", "f4", "f4", "f8"], [*LABELS.values(), LABELS["random"]], strict=True):
+        here = numbers(rng, kind, dtype, rows * columns).reshape((rows, columns), order=order)
+        check(torch.from_numpy(here).cuda(), here, 0, by=make_labels(rng, rows, groups), groups=groups)
+
+
+@pytest.mark.parametrize("kind", DATA)
+@pytest.mark.parametrize(("columns", "dtype"), [(30_000, "f4"), (900_000, "f4"), (900_000, "f8")])
+def test_sparse_rows_and_columns(torch, rng, kind, columns, dtype):
+    sparse = pytest.importorskip("scipy.sparse")
+    places = rng.integers(200_000, size=ELEMENTS), rng.integers(columns, size=ELEMENTS)
+    here = sparse.csr_array((np.ones(ELEMENTS, dtype), places), (200_000, columns))
+    here.data = numbers(rng, kind, dtype, here.nnz)
+    vectors = (torch.from_numpy(each).cuda() for each in (here.indptr, here.indices, here.data))
+    there = torch.sparse_csr_tensor(*vectors, here.shape, check_invariants=False)
+    for axis in (0, 1):
+        check(there, here, axis)
+
+
+@pytest.mark.parametrize("groups", [100_000, 10_000_000])
+def test_more_elements_than_one_round_of_a_partition(torch, rng, groups):
+    here = rng.standard_normal(70_000_003, np.float32)
+    labels = LABELS["random"](rng, len(here), groups)
+    check(torch.from_numpy(here).cuda(), here, 0, ("sum", "mean"), by=labels, groups=groups)
+
+
+def test_a_partition_finds_the_first_wrong_label(torch, rng):
+    labels = LABELS["random"](rng, ELEMENTS, 200_000)
+    labels[[2_000_000, 2_500_000]] = 200_000
+    with pytest.raises(ValueError, match="2000000"):
+        rcs.sum(torch.ones(ELEMENTS, device="cuda"), 0, by=torch.from_numpy(labels).cuda(), groups=200_000)
