@@ -63,12 +63,14 @@ Type *list_at(const card_scatter *job, enum list list)
 
 scatter as_listed(const card_scatter *job)
 {
+    /* Plans are made before there is memory, and would take a vector with no data for ones. */
+    static const double stand_in = 0;
     scatter listed = job->scatter;
     if (list_bytes(job, LIST_LABELS) > 0)
         listed.labels = vector_packed(job->spare, DTYPE_I32, listed.columns);
     if (list_bytes(job, LIST_WEIGHTS) > 0)
         listed.weights =
-            vector_packed(job->spare ? list_at<double>(job, LIST_WEIGHTS) : nullptr, DTYPE_F64, listed.columns);
+            vector_packed(job->spare ? list_at<double>(job, LIST_WEIGHTS) : &stand_in, DTYPE_F64, listed.columns);
     return listed;
 }
 
@@ -129,7 +131,7 @@ cudaError_t queue_blocks(const card_scatter *job, scatter_kernel_fn *kernel, cud
 cudaError_t queue_walk(const card_scatter *job, const scatter_arguments &args)
 {
     const scatter_plan &plan = args.plan;
-    return queue_blocks(job, scatter_sums_kernel(plan.walk, plan.is_narrow, args.scatter.planes.has_products),
+    return queue_blocks(job, scatter_sums_kernel(plan, args.scatter.planes.has_products),
                         {plan.blocks, plan.threads, plan.shared_bytes}, args);
 }
 
@@ -140,9 +142,11 @@ cudaError_t queue_partition(const card_scatter *job, scatter_arguments args)
     round.elements = job->spare + list_offset(job, LISTS);
     round.keys = reinterpret_cast<uint16_t *>(round.elements + plan.keys_offset);
     round.starts = reinterpret_cast<uint16_t *>(round.elements + plan.starts_offset);
+    round.sizes = reinterpret_cast<uint32_t *>(round.elements + plan.sizes_offset);
     args.plan = plan.sums;
+    CUDA_TRY(cudaMemsetAsync(round.sizes, 0, plan.starts_offset - plan.sizes_offset, stream_of(job)));
     CUDA_TRY(queue_blocks(job, partition_choice_kernel(), {1, SCATTER_MAX_THREADS}, args));
-    for (uint64_t first = 0; first < plan.tiles; first += plan.round_tiles) {
+    for (uint64_t first = 0; first < plan.tiles; first += plan.round_tiles, round.sizes += plan.buckets) {
         round.tiles = {first, u64_min(plan.round_tiles, plan.tiles - first)};
         CUDA_TRY(queue_blocks(
             job, partition_kernel(args.scatter.elements.size),

@@ -32,7 +32,7 @@ ANYWHERE float f32_power_of_two(uint64_t exponent_field)
 /* For sums of up to `count` numbers. `top` is the greatest finite magnitude in a sample of them. */
 ANYWHERE struct fixed_scale fixed_scale_for(float top, uint64_t count)
 {
-    const uint32_t bias = 127, headroom = 3, top_field = f32_bits(top > 0 ? top : 1) >> 23;
+    const uint32_t bias = 127, headroom = 2, top_field = f32_bits(top > 0 ? top : 1) >> 23;
     uint64_t count_bits = 64 - (uint64_t)u64_leading_zeros(u64_clamp(count, 2, FIXED_MOST_COUNT) - 1);
     uint64_t bits = u64_min(63 - count_bits, FIXED_MOST_BITS);
     struct fixed_scale scale = {f32_power_of_two(u64_min(2 * bias + bits - headroom - top_field, 2 * bias)),

@@ -53,6 +53,7 @@ def check(there, here, axis, functions=("sum", "mean", "var", "nanstd", "count")
         (7, 900, "C"),
         (7, 30_000, "C"),
         (5, 90_000, "F"),
+        (40, 500, "C"),
         (96, 3000, "C"),
     ],
 )
@@ -88,3 +89,18 @@ def test_a_partition_finds_the_first_wrong_label(torch, rng):
     labels[[2_000_000, 2_500_000]] = 200_000
     with pytest.raises(ValueError, match="2000000"):
         rcs.sum(torch.ones(ELEMENTS, device="cuda"), 0, by=torch.from_numpy(labels).cuda(), groups=200_000)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_the_weights_of_many_groups(torch, rng, dtype):
+    here, weights = numbers(rng, "normal", "f4"), rng.uniform(1, 100, ELEMENTS).astype(dtype)
+    labels = LABELS["random"](rng, ELEMENTS, 200_000)
+    check(torch.from_numpy(here).cuda(), here, 0, ["mean"], by=labels, groups=200_000, weights=weights)
+
+
+@pytest.mark.parametrize("kind", ["normal", "80 binades", "NaN"])
+@pytest.mark.parametrize("groups", [12, 9000, 200_000])
+def test_states(torch, rng, kind, groups):
+    here, labels = numbers(rng, kind, "f4"), LABELS["random"](rng, ELEMENTS, groups)
+    total = rcs.Accumulator("nanvar", 0).add(torch.from_numpy(here).cuda(), by=labels, groups=groups)
+    assert_same(total.result(), rcs.nanvar(here, 0, by=labels, groups=groups))

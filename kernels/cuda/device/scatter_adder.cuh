@@ -14,13 +14,14 @@
 
 #include <cfloat>
 
-/* With `IsNarrow`, the elements are f32 and have no weights, so no sum or square of them can leave a double's range. */
-template <bool IsNarrow, bool HasProducts>
+/* With `IsNarrow`, the elements are f32 and have no weights, so no sum or square of them can leave a double's range. If
+ * they go to shared memory, it `HasLimbs`. */
+template <bool IsNarrow, bool HasProducts, bool HasLimbs>
 class Adder
 {
 public:
     static constexpr unsigned size = IsNarrow ? SCATTER_MAX_BATCH : SCATTER_MAX_BATCH / 2;
-    static constexpr bool is_narrow = IsNarrow, may_weigh = HasProducts && !IsNarrow;
+    static constexpr bool is_narrow = IsNarrow, has_limbs = HasLimbs, may_weigh = HasProducts && !IsNarrow;
 
     /* The caller fills these before take(). Whatever a tally counts comes as a NaN, and an integer that is no double as
      * DBL_MAX. */
@@ -52,32 +53,32 @@ public:
     ON_DEVICE void take()
     {
         set_aside();
-        bool has_limbs = IsNarrow && sink.args.plan.shared_keys > 0;
-        if (!has_limbs || !sink.args.plan.lanes_are_apart || all_keys_are(keys[0]))
+        if (!HasLimbs || !sink.args.plan.lanes_are_apart || all_keys_are(keys[0]))
             take_repeats();
-        if constexpr (IsNarrow)
-            if (has_limbs)
-                add_to_limbs();
+        if constexpr (HasLimbs)
+            add_to_limbs();
 #pragma unroll 1
         while (has_keys()) {
-            add_there();
-            unrolled<half>([&](int i) { keys[i] = -1; });
-            rotate<half>();
+            if constexpr (HasLimbs)
+                add_one_there();
+            else
+                add_half_there();
         }
     }
 
     /*
-     * Sets the scale of the limbs from the batch, which has numbers if the thread has elements: `count` at most. The
-     * whole block calls, before the first take().
+     * Sets the scale of the limbs, for up to `count` elements of the thread's row in the block. The batch is a sample
+     * of them if it `has_numbers`. The whole block calls, before the first take().
      */
-    ON_DEVICE void choose_scale(uint32_t tile_row, int count)
+    ON_DEVICE void choose_scale(uint32_t tile_row, bool has_numbers, uint32_t count)
     {
-        if constexpr (IsNarrow) {
+        if constexpr (HasLimbs) {
+            row_sample &sample = sample_of(sink.args.plan, tile_row);
             float top = 0;
-            if (count > 0)
+            if (has_numbers)
                 unrolled<size>([&](int i) { top = isfinite(numbers[i]) ? fmaxf(top, fabsf(numbers[i])) : top; });
-            atomicMax(&sample_of(sink.args.plan, tile_row).top, f32_bits(top));
-            atomicMax(&sample_of(sink.args.plan, tile_row).longest, uint32_t(max(count, 0)));
+            atomicMax(&sample.top, f32_bits(top));
+            atomicMax(&sample.count, count);
             __syncthreads();
             scale = scale_of(sink.args.plan, tile_row);
         }
@@ -294,8 +295,29 @@ private:
         });
     }
 
-    /* The first half of the batch. */
-    ON_DEVICE void add_there()
+    /* Limbs mostly leave few elements, at any place in the batch. */
+    ON_DEVICE void add_one_there()
+    {
+        int found = -1;
+        unsigned place = 0;
+        float number = 0;
+        unrolled<size>([&](int i) {
+            bool is_first = (found < 0) & (keys[i] >= 0);
+            found = is_first ? keys[i] : found;
+            place = is_first ? i : place;
+            number = is_first ? numbers[i] : number;
+            keys[i] = is_first ? -1 : keys[i];
+        });
+        if (scatter.planes.has_linear)
+            sink.add_one(SET_LINEAR, found, number);
+        if (HasProducts)
+            sink.add_one(SET_PRODUCTS, found, double{number} * number);
+        if ((skipped >> place & 1) && scatter.planes.tally_counts != TALLY_NONE)
+            atomicAdd(sink.cell(found) + scatter.planes.tally * sink.args.table.pitch, 1);
+    }
+
+    /* The table is quicker with several additions in flight. */
+    ON_DEVICE void add_half_there()
     {
         enum { LINEAR = 1, PRODUCT = 2, PRODUCT_ERROR = 4, TALLY = 8 };
         bool tallies = skipped != 0 && scatter.planes.tally_counts != TALLY_NONE;
@@ -319,6 +341,8 @@ private:
                                                : SET_PRODUCTS,
                            next == PRODUCT_ERROR, keys, values);
         }
+        unrolled<half>([&](int i) { keys[i] = -1; });
+        rotate<half>();
     }
 };
 

@@ -28,6 +28,7 @@ struct partition_round {
     unsigned char *elements;
     uint16_t *keys;
     uint16_t *starts;
+    uint32_t *sizes; /* of the buckets. They start as zeros. */
 };
 
 struct scatter_arguments {
@@ -43,7 +44,7 @@ struct scatter_arguments {
 
 typedef void scatter_kernel_fn(struct scatter_arguments);
 
-scatter_kernel_fn *scatter_sums_kernel(enum scatter_walk walk, bool is_narrow, bool has_products);
+scatter_kernel_fn *scatter_sums_kernel(const struct scatter_plan &plan, bool has_products);
 scatter_kernel_fn *scatter_step_kernel(enum scatter_step step);
 /* It sets `should_partition`, in one block of SCATTER_MAX_THREADS. */
 scatter_kernel_fn *partition_choice_kernel(void);

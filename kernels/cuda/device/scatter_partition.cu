@@ -15,12 +15,14 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose(const __grid_const
     uint64_t at = threadIdx.x * (((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x);
     uint64_t key = vector_integer(&keys, at), step = vector_integer(&keys, at + 1) - key;
     unsigned near_pairs = __syncthreads_count(step <= 1);
-    unsigned equal_pairs = __syncthreads_count(__shfl_xor_sync(~0U, key, 1) == key);
+    /* It takes a key that about one element in 15 has. */
+    bool has_common_key = __syncthreads_count(__shfl_xor_sync(~0U, key, 1) == key && int64_t(key) >= 0) > 2;
     if (threadIdx.x == 0)
-        args.table.counters->should_partition = 4 * near_pairs < 3 * blockDim.x && 6 * equal_pairs < blockDim.x;
+        args.table.counters->should_partition =
+            3 * near_pairs < 2 * blockDim.x && (has_common_key || !args.round.plan.needs_common_key);
 }
 
-/* Gives each element its bucket times 2^16 plus its key there, or -1. */
+/* Gives each element its bucket times 2^16 plus its key there. Those that are left out get a bucket after the last. */
 template <class Element, unsigned Size>
 ON_DEVICE void read_tile(const scatter_arguments &args, uint64_t tile, int (&keys)[Size], Element (&elements)[Size])
 {
@@ -34,7 +36,7 @@ ON_DEVICE void read_tile(const scatter_arguments &args, uint64_t tile, int (&key
     else
         slice.count = u64_min(slice.count, scatter.columns - slice.first);
     if (lane >= u64_min(plan.lanes, slice.count)) {
-        unrolled<Size>([&](int i) { keys[i] = -1; });
+        unrolled<Size>([&](int i) { keys[i] = int(plan.buckets << 16); });
         return;
     }
     const Positions at(slice.first + lane, int(plan.lanes), int(slice.count - lane), Size);
@@ -48,15 +50,18 @@ ON_DEVICE void read_tile(const scatter_arguments &args, uint64_t tile, int (&key
     const uint32_t first_cell = row * uint32_t(args.table.row_step);
     const uint32_t step = scatter.is_sparse ? 1 : uint32_t(args.table.group_step);
     unrolled<Size>([&](int i) {
-        uint32_t cell = first_cell + keys[i] * step;
-        keys[i] = keys[i] < 0 ? -1 : int(cell % plan.buckets << 16 | cell / plan.buckets);
+        uint32_t cell = first_cell + keys[i] * step, key = uint32_t(cell * plan.reciprocal >> PARTITION_SHIFT);
+        keys[i] = int(keys[i] < 0 ? plan.buckets << 16 : ((cell - key * plan.buckets) << 16) + key);
     });
 }
 
-ON_DEVICE void copy_out(void *to, const void *from, uint32_t bytes)
+template <unsigned Bytes>
+ON_DEVICE void copy_out(void *to, const void *from)
 {
-    for (uint32_t i = threadIdx.x; i * sizeof(uint4) < bytes; i += PARTITION_THREADS)
-        static_cast<uint4 *>(to)[i] = static_cast<const uint4 *>(from)[i];
+    unrolled<Bytes / sizeof(uint4) / PARTITION_THREADS>([&](int i) {
+        static_cast<uint4 *>(to)[threadIdx.x + i * PARTITION_THREADS] =
+            static_cast<const uint4 *>(from)[threadIdx.x + i * PARTITION_THREADS];
+    });
 }
 
 template <class Element>
@@ -75,21 +80,19 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
     const partition_plan &plan = round.plan;
     if (!args.table.counters->should_partition)
         return;
+    uint32_t sizes[own_cursors] = {};
 #pragma unroll 1
     for (uint32_t tile = blockIdx.x; tile < round.tiles.count; tile += gridDim.x) {
         int keys[size];
-        Element elements[size];
-        uint32_t starts[own_cursors], count;
+        Element elements[size] = {};
+        uint32_t starts[own_cursors];
         unrolled<own_cursors>([&](int i) { own[i] = 0; });
         read_tile(args, round.tiles.first + tile, keys, elements);
         __syncthreads();
-        unrolled<size>([&](int i) {
-            if (keys[i] >= 0)
-                atomicAdd(cursors + (keys[i] >> 16), 1);
-        });
+        unrolled<size>([&](int i) { atomicAdd(cursors + (keys[i] >> 16), 1); });
         __syncthreads();
-        unrolled<own_cursors>([&](int i) { starts[i] = own[i]; });
-        Scan(scan).ExclusiveSum(starts, starts, count);
+        unrolled<own_cursors>([&](int i) { sizes[i] += starts[i] = own[i]; });
+        Scan(scan).ExclusiveSum(starts, starts);
         unrolled<own_cursors>([&](int i) {
             own[i] = starts[i];
             if (uint32_t bucket = threadIdx.x * own_cursors + i; bucket <= plan.buckets)
@@ -97,17 +100,20 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
         });
         __syncthreads();
         unrolled<size>([&](int i) {
-            if (keys[i] < 0)
-                return;
             uint32_t place = atomicAdd(cursors + (keys[i] >> 16), 1);
             sorted_keys[place] = uint16_t(keys[i]);
             if (plan.element_bytes > 0)
                 sorted_elements[place] = elements[i];
         });
         __syncthreads();
-        copy_out(round.keys + tile * room, sorted_keys, count * sizeof(uint16_t));
-        copy_out(round.elements + tile * room * plan.element_bytes, sorted_elements, count * plan.element_bytes);
+        copy_out<room * sizeof(uint16_t)>(round.keys + tile * room, sorted_keys);
+        if (plan.element_bytes > 0)
+            copy_out<room * sizeof(Element)>(round.elements + tile * room * sizeof(Element), sorted_elements);
     }
+    unrolled<own_cursors>([&](int i) {
+        if (threadIdx.x * own_cursors + i < plan.buckets)
+            atomicAdd(round.sizes + threadIdx.x * own_cursors + i, sizes[i]);
+    });
 }
 
 } // namespace

@@ -22,7 +22,7 @@ static ON_DEVICE row_sample &sample_of(const scatter_plan &plan, uint32_t tile_r
 static ON_DEVICE fixed_scale scale_of(const scatter_plan &plan, uint32_t tile_row)
 {
     row_sample sample = sample_of(plan, tile_row);
-    return fixed_scale_for(f32_from_bits(sample.top), uint64_t{sample.longest} * plan.lanes * plan.teams);
+    return fixed_scale_for(f32_from_bits(sample.top), sample.count);
 }
 
 struct Ball {
@@ -146,6 +146,23 @@ struct Sink {
         }
     }
 
+    /* The same for one number, in a fraction of the steps. */
+    ON_DEVICE void add_one(Set set, int key, double value) const
+    {
+        const scatter_plan &plan = args.plan;
+        const uint64_t pitch = args.table.pitch;
+        unsigned depth = unsigned(key) >= plan.shared_keys ? 0
+            : set == SET_LINEAR                            ? plan.linear_depth
+                                                           : plan.product_depth;
+        double *first = shared(set == SET_LINEAR ? 0 : plan.linear_depth, key);
+        if (depth > 0)
+            value = terms_add(first, plan.shared_pitch, 2, value);
+        if (value != 0 && depth == SCATTER_FULL_DEPTH)
+            atomicAdd(first + 2 * plan.shared_pitch, fabs(value));
+        else if (value != 0)
+            sum_add(cell(key) + (first_plane(set) + depth) * pitch, pitch, args.scatter.planes.terms - depth, value);
+    }
+
     /* Leaves the errors in place of the values. No addition waits for the one before. */
     template <unsigned Keys, unsigned Count>
     static ON_DEVICE void add_level(double *cells, unsigned step, int first_key, int end_key, const int (&keys)[Keys],
@@ -233,10 +250,10 @@ static ON_DEVICE void gather_limbs(const uint32_t *first, uint32_t pitch, fixed_
 }
 
 /* The copies of a cell are mostly summed first, or all blocks would queue for it. `first_cell` is the block's. */
-template <bool IsNarrow, bool HasProducts>
+template <bool HasLimbs, bool HasProducts>
 static ON_DEVICE void empty_shared(const scatter_arguments &args, double *first_cell)
 {
-    constexpr uint32_t copies_to_a_thread = IsNarrow ? 8 : 32;
+    constexpr uint32_t copies_to_a_thread = HasLimbs ? 8 : 32;
     const scatter_plan &plan = args.plan;
     const uint32_t pitch = plan.shared_pitch;
     uint32_t parts = max(plan.copies / copies_to_a_thread, 1U), cells = plan.shared_keys * plan.tile_rows;
@@ -247,11 +264,11 @@ static ON_DEVICE void empty_shared(const scatter_arguments &args, double *first_
 #pragma unroll 1
         for (uint32_t copy = part; copy < plan.copies; copy += parts) {
             Sink from = {args, nullptr, copy * plan.tile_rows + row};
-            if (IsNarrow)
+            if (HasLimbs)
                 gather_limbs<1>(from.limb(0, key), pitch, scale_of(plan, row), sums.linear);
-            if (IsNarrow && HasProducts)
+            if (HasLimbs && HasProducts)
                 gather_limbs<2>(from.limb(FIXED_SUM_LIMBS, key), pitch, scale_of(plan, row), sums.products);
-            if (IsNarrow && args.scatter.planes.tally_counts != TALLY_NONE)
+            if (HasLimbs && args.scatter.planes.tally_counts != TALLY_NONE)
                 sums.tally += *from.limb(plan.limbs - 1, key);
             gather_doubles(from.shared(0, key), pitch, plan.linear_depth, sums.linear);
             gather_doubles(from.shared(plan.linear_depth, key), pitch, plan.product_depth, sums.products);

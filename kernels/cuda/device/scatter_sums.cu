@@ -51,9 +51,11 @@ template <unsigned Size, class Take>
 ON_DEVICE void for_batches(uint64_t first, int left, int step, Take take)
 {
 #pragma unroll 1
-    for (; __any_sync(~0U, left > 0); left -= int(Size) * step, first += Size * step)
-        if (left > 0)
-            take(Positions(first, step, left, Size));
+    for (int done = 0; __any_sync(~0U, done < left); done += int(Size) * step) {
+        renew(done);
+        if (done < left)
+            take(Positions(first + unsigned(done), step, left - done, Size));
+    }
 }
 
 /* Takes a lane's first batch as its sample for the limbs. */
@@ -62,11 +64,11 @@ ON_DEVICE void sample_slice(const scatter_arguments &args, Adder &adder, const u
                             uint32_t lane, range slice)
 {
     int left = int(slice.count - lane), lanes = int(args.plan.lanes);
-    if (!Adder::is_narrow || args.plan.shared_keys == 0)
+    if (!Adder::has_limbs)
         return;
     if (left > 0)
         load_numbers<false>(args.scatter, adder, row, Positions(slice.first + lane, lanes, left, Adder::size));
-    adder.choose_scale(tile_row, (left + lanes - 1) / lanes);
+    adder.choose_scale(tile_row, left > 0, args.plan.teams * args.plan.slice_length);
 }
 
 template <class Adder>
@@ -158,18 +160,48 @@ ON_DEVICE void add_entries(const scatter_arguments &args, Adder &adder, uint32_t
     adder.flush();
 }
 
-/* Each team takes the block's bucket from one tile after another. The list is the scatter's own, and has no flaws. */
+/* A block takes its bucket from every `parts`-th tile. With no parts it has nothing to do. */
+struct BucketPart {
+    uint32_t bucket;
+    int part;
+    int parts;
+};
+
+/* The first blocks each start a bucket. As many again help with those that have several times their share. */
+ON_DEVICE BucketPart bucket_part(const partition_round &round)
+{
+    const uint32_t buckets = round.plan.buckets,
+                   share = uint32_t(round.tiles.count) * round.plan.tile_room / buckets + 1;
+    auto parts_of = [&](uint32_t bucket) { return int(max(round.sizes[bucket] / share, 1U)); };
+    if (blockIdx.x < buckets)
+        return {blockIdx.x, 0, parts_of(blockIdx.x)};
+    int helper = int(blockIdx.x - buckets);
+    for (uint32_t first = 0; first < buckets; first += PLAN_WARP_THREADS) {
+        uint32_t bucket = first + threadIdx.x % PLAN_WARP_THREADS;
+        for (unsigned large = __ballot_sync(~0U, bucket < buckets && parts_of(bucket) > 1); large != 0;
+             large &= large - 1) {
+            bucket = first + __ffs(int(large)) - 1;
+            if (helper + 1 < parts_of(bucket))
+                return {bucket, helper + 1, parts_of(bucket)};
+            helper -= parts_of(bucket) - 1;
+        }
+    }
+    return {};
+}
+
+/* Each team takes the bucket's run from one tile after another. The list is the scatter's own, and has no flaws. */
 template <class Adder>
-ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder)
+ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder, BucketPart own)
 {
     const partition_round &round = args.round;
     const int lanes = int(args.plan.lanes), lane = int(threadIdx.x) % lanes, team = int(threadIdx.x) / lanes;
     const int teams = int(args.plan.teams), tiles = team < teams ? int(round.tiles.count) : 0;
     /* The lane's first place in the list, and how far its run goes on from there. */
     auto run_in = [&](int tile) {
-        const uint16_t *start = round.starts + (unsigned(tile) * (round.plan.buckets + 1) + blockIdx.x);
-        int first = tile < tiles ? start[0] + lane : 0;
-        return int2{tile * int(round.plan.tile_room) + first, tile < tiles ? start[1] - first : 0};
+        if (tile >= tiles)
+            return int2{};
+        const uint16_t *start = round.starts + (unsigned(tile) * (round.plan.buckets + 1) + own.bucket);
+        return int2{tile * int(round.plan.tile_room) + start[0] + lane, start[1] - start[0] - lane};
     };
     auto load = [&](Positions at) {
         at.load<uint16_t, false, true>(round.keys, 1, adder.keys);
@@ -177,22 +209,15 @@ ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder)
                      [&](auto type, auto &values) { at.load<decltype(type), false, true>(round.elements, 1, values); });
         at.drop_missing(adder.keys);
     };
-    int count = 0;
-    int2 sample = {};
-#pragma unroll 4
-    for (int tile = team; Adder::is_narrow && tile < tiles; tile += teams) {
-        int2 run = run_in(tile);
-        count += max(run.y, 0);
-        sample = run.y > sample.y ? run : sample;
-    }
-    if (count > 0)
-        load(Positions(sample.x, lanes, sample.y, Adder::size));
-    adder.choose_scale(0, count > 0 ? count / lanes + (tiles + teams - 1) / teams : 0);
-    int2 next = run_in(team);
+    int2 next = run_in(team * tiles / teams);
+    if (Adder::has_limbs && next.y > 0)
+        load(Positions(next.x, lanes, next.y, Adder::size));
+    adder.choose_scale(0, next.y > 0, round.sizes[own.bucket]);
+    int tile = team * own.parts + own.part;
 #pragma unroll 1
-    for (int tile = team; tile - team < int(round.tiles.count); tile += teams) {
+    for (next = run_in(tile); __any_sync(~0U, tile < tiles);) {
         int2 run = next;
-        next = run_in(tile + teams);
+        next = run_in(tile += teams * own.parts);
         for_batches<Adder::size>(run.x, run.y, lanes, [&](Positions at) {
             load(at);
             adder.take();
@@ -277,7 +302,7 @@ ON_DEVICE void add_segments(const scatter &scatter, Adder &adder, uint32_t lane,
     }
 }
 
-template <enum scatter_walk Walk, bool IsNarrow, bool HasProducts>
+template <enum scatter_walk Walk, bool IsNarrow, bool HasProducts, bool HasLimbs = false>
 __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __grid_constant__ scatter_arguments args)
 {
     const scatter &scatter = args.scatter;
@@ -285,9 +310,12 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     __builtin_assume(scatter.labels.is_direct);
     __builtin_assume(scatter.weights.is_direct);
     __builtin_assume(scatter.indptr.is_direct);
-    if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED)
+    if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED || (IsNarrow && !HasLimbs))
         __builtin_assume(plan.shared_keys == 0);
     if (args.round.plan.buckets > 0 && args.table.counters->should_partition != (Walk == WALK_BUCKETS))
+        return;
+    const BucketPart own = Walk == WALK_BUCKETS ? bucket_part(args.round) : BucketPart{};
+    if (Walk == WALK_BUCKETS && own.parts == 0)
         return;
     for (uint32_t i = threadIdx.x; i < plan.shared_bytes / sizeof(uint32_t); i += blockDim.x)
         shared_at<uint32_t>(0)[i] = 0;
@@ -303,7 +331,7 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
         bool has_work = team < plan.teams && row < scatter.rows && first < scatter.columns;
         Sink sink = {args, args.table.planes + row * args.table.row_step,
                      ((team * plan.lanes + lane) & (plan.copies - 1)) * plan.tile_rows + tile_row};
-        Adder<IsNarrow, HasProducts> adder(sink);
+        Adder<IsNarrow, HasProducts, HasLimbs> adder(sink);
         range slice = {first, has_work ? u64_min(plan.slice_length, scatter.columns - first) : 0};
         sample_slice(args, adder, scatter_row(&scatter, row), tile_row, lane, slice);
         if constexpr (Walk == WALK_SORTED)
@@ -312,16 +340,16 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
             add_columns(args, adder, scatter_row(&scatter, row), lane, slice);
         first_cell += uint64_t{blockIdx.x % plan.row_tiles} * plan.tile_rows * args.table.row_step;
     } else if constexpr (Walk == WALK_BUCKETS) {
-        first_cell += blockIdx.x;
+        first_cell += own.bucket;
         Sink sink = {args, first_cell, threadIdx.x & (plan.copies - 1)};
-        Adder<IsNarrow, HasProducts> adder(sink);
-        add_bucket(args, adder);
+        Adder<IsNarrow, HasProducts, HasLimbs> adder(sink);
+        add_bucket(args, adder, own);
     } else {
         uint32_t lane = threadIdx.x % PLAN_WARP_THREADS;
         uint64_t team = uint64_t{blockIdx.x} * plan.teams + threadIdx.x / PLAN_WARP_THREADS;
         range slice = entries_within(scatter, {team * plan.slice_length, plan.slice_length});
         Sink sink = {args, first_cell, threadIdx.x & (plan.copies - 1)};
-        Adder<IsNarrow, HasProducts> adder(sink);
+        Adder<IsNarrow, HasProducts, HasLimbs> adder(sink);
         sample_slice(args, adder, scatter.elements.data, 0, lane, slice);
         if constexpr (Walk != WALK_SEGMENTS)
             add_entries<Walk == WALK_INDICES>(args, adder, lane, slice);
@@ -331,23 +359,27 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     if (plan.shared_keys == 0)
         return;
     __syncthreads();
-    empty_shared<IsNarrow, HasProducts>(args, first_cell);
+    empty_shared<HasLimbs, HasProducts>(args, first_cell);
 }
 
 template <enum scatter_walk Walk>
-scatter_kernel_fn *kernel_for(bool is_narrow, bool has_products)
+scatter_kernel_fn *kernel_for(const scatter_plan &plan, bool has_products)
 {
-    if (is_narrow)
-        return has_products ? scatter_sums<Walk, true, true> : scatter_sums<Walk, true, false>;
+    if constexpr (Walk != WALK_SORTED && Walk != WALK_SEGMENTS)
+        if (plan.is_narrow && plan.shared_keys > 0)
+            return has_products ? scatter_sums<Walk, true, true, true> : scatter_sums<Walk, true, false, true>;
+    if constexpr (Walk != WALK_BUCKETS)
+        if (plan.is_narrow)
+            return has_products ? scatter_sums<Walk, true, true> : scatter_sums<Walk, true, false>;
     return has_products ? scatter_sums<Walk, false, true> : scatter_sums<Walk, false, false>;
 }
 
 } // namespace
 
-scatter_kernel_fn *scatter_sums_kernel(enum scatter_walk walk, bool is_narrow, bool has_products)
+scatter_kernel_fn *scatter_sums_kernel(const scatter_plan &plan, bool has_products)
 {
     constexpr decltype(&kernel_for<WALK_COLUMNS>) choosers[] = {kernel_for<WALK_COLUMNS>,  kernel_for<WALK_SORTED>,
                                                                 kernel_for<WALK_SEGMENTS>, kernel_for<WALK_INDICES>,
                                                                 kernel_for<WALK_ENTRIES>,  kernel_for<WALK_BUCKETS>};
-    return choosers[walk](is_narrow, has_products);
+    return choosers[plan.walk](plan, has_products);
 }

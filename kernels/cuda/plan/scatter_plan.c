@@ -3,6 +3,7 @@
 #include "kernels/scatter/fixed.h"
 
 enum {
+    LEAST_TILE_ROWS = 4,
     MOST_TILE_ROWS = 256,
     LEAST_THREAD_ELEMENTS = 32,
     LEAST_SORTED_ELEMENTS = 1 << 16,
@@ -72,25 +73,6 @@ static bool can_write_results(const struct scatter *scatter, const struct scatte
         && (scatter->groups == 1 || scatter->group_stride == scatter->rows);
 }
 
-static void plan_teams(const struct scatter *scatter, struct scatter_plan *plan)
-{
-    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows, length = length_of(scatter);
-    if (scatter->is_across && !scatter->is_sparse) {
-        plan->tile_rows = (uint32_t)(rows <= MOST_TILE_ROWS ? rows : MOST_TILE_ROWS / 2);
-        plan->lanes = (uint32_t)u64_max(PLAN_WARP_THREADS / plan->tile_rows, 1);
-        plan->teams = plan->threads / (plan->tile_rows * plan->lanes);
-    } else {
-        plan->lanes = PLAN_WARP_THREADS;
-        while (!scatter->is_sparse && plan->lanes > 1 && (uint64_t)plan->lanes * SCATTER_MAX_BATCH >= 2 * length)
-            plan->lanes /= 2;
-        uint64_t all = plan->threads / plan->lanes;
-        uint64_t teams = u64_clamp(length / ((uint64_t)plan->lanes * LEAST_THREAD_ELEMENTS), 1, all);
-        plan->tile_rows = (uint32_t)u64_min(all / teams, rows);
-        plan->teams = (uint32_t)(all / plan->tile_rows);
-    }
-    plan->row_tiles = (uint32_t)u64_min(divide_rounding_up(rows, plan->tile_rows), UINT32_MAX);
-}
-
 /* Returns the bytes of a cell. Without `is_full` it lacks the planes that are seldom touched. */
 static uint64_t set_planes(const struct scatter *scatter, bool is_full, struct scatter_plan *plan)
 {
@@ -106,6 +88,35 @@ static uint64_t set_planes(const struct scatter *scatter, bool is_full, struct s
         + plan->limbs * sizeof(uint32_t);
 }
 
+/* Fewer rows to a block may let their cells fit in its `room`. */
+static uint64_t tile_rows_across(const struct scatter *scatter, uint64_t room, struct scatter_plan *plan)
+{
+    uint64_t rows = scatter->rows, most = rows <= MOST_TILE_ROWS ? rows : MOST_TILE_ROWS / 2;
+    uint64_t fitting = room / (plan->keys * set_planes(scatter, false, plan) + sizeof(struct row_sample));
+    bool pays = !walks_runs(plan) && fitting < most && fitting >= LEAST_TILE_ROWS
+        && scatter->columns >= (uint64_t)LEAST_THREAD_ELEMENTS * plan->keys;
+    return pays ? divide_rounding_up(rows, divide_rounding_up(rows, fitting)) : most;
+}
+
+static void plan_teams(const struct scatter *scatter, uint64_t room, struct scatter_plan *plan)
+{
+    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows, length = length_of(scatter);
+    if (scatter->is_across && !scatter->is_sparse) {
+        plan->tile_rows = (uint32_t)tile_rows_across(scatter, room, plan);
+        plan->lanes = (uint32_t)u64_max(PLAN_WARP_THREADS / plan->tile_rows, 1);
+        plan->teams = plan->threads / (plan->tile_rows * plan->lanes);
+    } else {
+        plan->lanes = PLAN_WARP_THREADS;
+        while (!scatter->is_sparse && plan->lanes > 1 && (uint64_t)plan->lanes * SCATTER_MAX_BATCH >= 2 * length)
+            plan->lanes /= 2;
+        uint64_t all = plan->threads / plan->lanes;
+        uint64_t teams = u64_clamp(length / ((uint64_t)plan->lanes * LEAST_THREAD_ELEMENTS), 1, all);
+        plan->tile_rows = (uint32_t)u64_min(all / teams, rows);
+        plan->teams = (uint32_t)(all / plan->tile_rows);
+    }
+    plan->row_tiles = (uint32_t)u64_min(divide_rounding_up(rows, plan->tile_rows), UINT32_MAX);
+}
+
 /* It pays if a block has many elements for each cell. Copies keep threads from waiting for each other. */
 static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t block_length, struct scatter_plan *plan)
 {
@@ -116,8 +127,8 @@ static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t b
     if (!is_full)
         cell_bytes = set_planes(scatter, false, plan);
     uint64_t key_bytes = plan->tile_rows * cell_bytes, fitting = u64_min(room / key_bytes, keys);
-    bool pays = plan->walk == WALK_BUCKETS
-        || (!walks_runs(plan) && keys > 0 && 2 * fitting >= keys && block_length >= 4 * keys);
+    bool has_most = keys - fitting <= keys / (plan->is_narrow ? 8 : 2);
+    bool pays = plan->walk == WALK_BUCKETS || (!walks_runs(plan) && keys > 0 && has_most && block_length >= 4 * keys);
     plan->shared_keys = pays ? (uint32_t)fitting : 0;
     uint64_t copies = pays ? u64_min(room / (fitting * key_bytes), block_length / (4 * keys)) : 1;
     uint64_t most_copies = plan->is_narrow ? PLAN_WARP_THREADS : UINT64_MAX;
@@ -149,14 +160,14 @@ static uint64_t plan_blocks(const struct plan_rules *rules, const struct scatter
                             struct scatter_plan *plan)
 {
     uint64_t residents = SCATTER_MAX_THREADS / threads, wave = rules->processors * residents;
+    uint64_t room = rules->most_shared_bytes / residents - (residents > 1 ? BLOCK_RESERVED_BYTES : 0);
     plan->threads = threads;
-    plan_teams(scatter, plan);
+    plan_teams(scatter, room, plan);
     /* More waves of blocks even out, but each block has its own cells to clear and to empty, and runs that it cuts. */
     uint64_t shared_waves = plan->keys * (uint64_t)plan->tile_rows <= FEW_CELLS ? 2 : 1;
     uint64_t waves = plan->walk == WALK_SEGMENTS ? 1 : plan->walk == WALK_SORTED ? 4 : 8;
     uint64_t blocks = plan_slices(scatter, wave * shared_waves, plan);
-    plan_shared(scatter, rules->most_shared_bytes / residents - (residents > 1 ? BLOCK_RESERVED_BYTES : 0),
-                u64_min((uint64_t)plan->slice_length * plan->teams, length_of(scatter)), plan);
+    plan_shared(scatter, room, u64_min((uint64_t)plan->slice_length * plan->teams, length_of(scatter)), plan);
     return plan->shared_keys > 0 ? blocks : plan_slices(scatter, wave * waves, plan);
 }
 
@@ -172,27 +183,32 @@ struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struc
     struct scatter_plan large = plan;
     uint64_t blocks = plan_blocks(rules, scatter, SCATTER_MAX_THREADS / 2, &plan);
     uint64_t large_blocks = plan_blocks(rules, scatter, SCATTER_MAX_THREADS, &large);
-    if (large.shared_keys > plan.shared_keys)
+    if ((uint64_t)large.shared_keys * large.tile_rows > (uint64_t)plan.shared_keys * plan.tile_rows)
         plan = large, blocks = large_blocks;
     plan.is_tuned = true;
     return blocks <= INT32_MAX ? plan : (struct scatter_plan){0};
+}
+
+static bool can_partition(const struct scatter *scatter, const struct scatter_plan *plan)
+{
+    const struct vector *elements = &scatter->elements;
+    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
+    return plan->is_tuned && plan->shared_keys == 0 && !scatter->finisher.is_weighted && elements->size >= sizeof(float)
+        && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
+        && (!scatter->is_across || rows * elements->size < LEAST_SORTED_LINE_BYTES)
+        && length_of(scatter) >= 2 * (uint64_t)plan->keys && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
+        && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
 }
 
 /*
  * On an H100, a partition takes half as long as one atomic addition in the table for each element. Four to adjacent
  * cells cost about as much as one, and those that miss the L2 cache three times as much.
  */
-static bool should_partition(const struct scatter *scatter, const struct scatter_plan *plan)
+static bool is_table_quicker(const struct scatter *scatter, const struct scatter_plan *plan)
 {
-    const struct vector *elements = &scatter->elements;
-    uint64_t cells = scatter->rows * scatter->groups, rows = scatter->is_sparse ? 1 : scatter->rows;
     uint64_t busy_planes = scatter->planes.has_linear + 2 * scatter->planes.has_products + !plan->is_narrow;
-    uint64_t cost = busy_planes * (cells * busy_planes * sizeof(double) > CACHED_BYTES ? 3 : 1);
-    return plan->is_tuned && plan->shared_keys == 0 && !scatter->finisher.is_weighted && elements->size >= sizeof(float)
-        && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
-        && (!scatter->is_across || rows < 4 * cost) && length_of(scatter) >= 2 * (uint64_t)plan->keys
-        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
-        && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
+    bool is_cached = scatter->rows * scatter->groups * busy_planes * sizeof(double) <= CACHED_BYTES;
+    return plan->key_step >= 4 * busy_planes * (is_cached ? 1 : 3);
 }
 
 static void plan_tiles(const struct scatter *scatter, struct partition_plan *partition)
@@ -212,7 +228,8 @@ static void plan_tiles(const struct scatter *scatter, struct partition_plan *par
                                          + PARTITION_CURSORS * sizeof(uint32_t));
     uint64_t room = (uint64_t)partition->round_tiles * partition->tile_room;
     partition->keys_offset = room * partition->element_bytes;
-    partition->starts_offset = partition->keys_offset + room * sizeof(uint16_t);
+    partition->sizes_offset = partition->keys_offset + room * sizeof(uint16_t);
+    partition->starts_offset = partition->sizes_offset + rounds * partition->buckets * sizeof(uint32_t);
     partition->list_bytes =
         partition->starts_offset + (uint64_t)partition->round_tiles * (partition->buckets + 1) * sizeof(uint16_t);
 }
@@ -220,7 +237,7 @@ static void plan_tiles(const struct scatter *scatter, struct partition_plan *par
 struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
                                          const struct scatter_plan *plan)
 {
-    if (!should_partition(scatter, plan))
+    if (!can_partition(scatter, plan))
         return (struct partition_plan){0};
     struct scatter_plan sums = {.is_tuned = true,
                                 .is_narrow = plan->is_narrow,
@@ -233,9 +250,11 @@ struct partition_plan partition_plan_for(const struct plan_rules *rules, const s
     uint64_t buckets = round_up(divide_rounding_up(cells, most_keys), rules->processors);
     if (buckets >= PARTITION_CURSORS)
         return (struct partition_plan){0};
-    struct partition_plan partition = {(uint32_t)buckets};
+    struct partition_plan partition = {(uint32_t)buckets, (UINT64_C(1) << PARTITION_SHIFT) / buckets + 1,
+                                       is_table_quicker(scatter, plan)};
     plan_tiles(scatter, &partition);
-    sums.blocks = sums.key_step = partition.buckets;
+    sums.blocks = 2 * partition.buckets;
+    sums.key_step = partition.buckets;
     sums.keys = (uint32_t)divide_rounding_up(cells, buckets);
     /* A team takes nearly every run in one batch. */
     double run = (double)partition.tile_room / partition.buckets;

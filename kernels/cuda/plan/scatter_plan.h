@@ -15,6 +15,7 @@ enum {
     SCATTER_FULL_DEPTH = 3,
     PARTITION_THREADS = 512,
     PARTITION_THREAD_BYTES = 64, /* of elements */
+    PARTITION_SHIFT = 36,
     PARTITION_CURSORS = 2 * PARTITION_THREADS,
 };
 
@@ -24,7 +25,7 @@ enum scatter_walk {
     WALK_SEGMENTS, /* of a sparse one, where indptr alone tells the entries' cells */
     WALK_INDICES,  /* where the indices are the cells */
     WALK_ENTRIES,  /* where it takes both, or labels or weights */
-    WALK_BUCKETS,  /* of a partition, one for each block */
+    WALK_BUCKETS,  /* of a partition */
 };
 
 /*
@@ -62,8 +63,8 @@ struct scatter_plan {
 
 /* What a block knows of a row before it adds in fixed point. */
 struct row_sample {
-    uint32_t top;     /* the bits of the greatest finite magnitude */
-    uint32_t longest; /* share of a thread, in elements */
+    uint32_t top; /* the bits of the greatest finite magnitude */
+    uint32_t count;
 };
 
 /*
@@ -72,7 +73,9 @@ struct row_sample {
  * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the list's size.
  */
 struct partition_plan {
-    uint32_t buckets; /* 0 if it would not pay */
+    uint32_t buckets;      /* 0 if it would not pay */
+    uint64_t reciprocal;   /* of that, times 2^PARTITION_SHIFT */
+    bool needs_common_key; /* it pays only if additions in the table would queue for one */
     uint32_t tile_rows;
     uint32_t row_tiles;
     uint32_t lanes;
@@ -83,8 +86,12 @@ struct partition_plan {
     uint32_t element_bytes; /* 0 for ones */
     uint32_t shared_bytes;
 
-    /* The list has the elements, their 16-bit keys, and for each tile where its buckets start and the last ends. */
+    /*
+     * The list has the elements, their 16-bit keys, the buckets' sizes in each round, and for each tile where its
+     * buckets start and the last ends.
+     */
     uint64_t keys_offset;
+    uint64_t sizes_offset;
     uint64_t starts_offset;
     uint64_t list_bytes;
     struct scatter_plan sums;

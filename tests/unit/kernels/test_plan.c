@@ -322,6 +322,8 @@ START_TEST(partitions_fit_the_card_and_cover_their_cells_and_elements)
         if (partition.buckets == 0)
             continue;
         partitions++;
+        uint64_t last_cell = (uint64_t)sums->keys * partition.buckets - 1;
+        ck_assert_uint_eq(last_cell * partition.reciprocal >> PARTITION_SHIFT, sums->keys - 1);
         ck_assert(partition.buckets < PARTITION_CURSORS && partition.shared_bytes < (cards[_i].block_kib - 1) << 10
                   && partition.tile_rows * partition.tile_columns <= partition.tile_room
                   && partition.tile_rows * partition.row_tiles == (scatter.is_sparse ? 1 : scatter.rows)
