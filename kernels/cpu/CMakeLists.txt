@@ -3,7 +3,7 @@ target_sources(rcs-core PRIVATE accumulate.c cpu.c fast_pass.c operands.c scalar
 # simd/loops.c is compiled once for each instruction set. It relies on the optimiser to drop the branches that its constants
 # rule out, whatever the build type; -O3 only takes longer.
 function(add_simd name)
-    add_library(rcs-simd-${name} OBJECT simd/loops.c simd/round_moments.c simd/scatter_loops.c)
+    add_library(rcs-simd-${name} OBJECT simd/loops.c simd/round_cells.c simd/round_moments.c simd/scatter_loops.c)
     target_compile_options(rcs-simd-${name} PRIVATE -O2 -g1 -ftree-vectorize ${ARGN})
     if(RCS_SANITIZE)
         # Watching the scope of every inlined temporary would add half to the time that this takes to compile.
@@ -13,7 +13,7 @@ function(add_simd name)
 endfunction()
 
 set_source_files_properties(simd/scatter_loops.c PROPERTIES COMPILE_OPTIONS "-fno-math-errno;$<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
-set_source_files_properties(simd/round_moments.c PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(simd/round_cells.c simd/round_moments.c PROPERTIES COMPILE_OPTIONS
                             "-fno-math-errno;-fno-trapping-math;-fno-rounding-math")
 add_simd(portable)
 if(RCS_FUZZ OR RCS_SANITIZE STREQUAL "thread")

@@ -227,7 +227,9 @@ static void count_columns(const struct chunk *chunk)
     for (size_t run = 0, first = 0; run < scratch->runs; first = scratch->run_ends[run++])
         if (scratch->run_cells[run] >= 0)
             sizes[scratch->run_cells[run]] += (double)(scratch->run_ends[run] - first);
-    for (size_t i = 0, count = scratch->runs == 0 ? chunk->range.count : 0; i < count; i++)
+    const size_t count = scratch->runs == 0 ? chunk->range.count : 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
         sizes[u64_min((uint64_t)scratch->cells[i], spare)]++;
 }
 

@@ -153,15 +153,16 @@ ANYWHERE_RARE enum verdict round_sum_slowly(struct ball sum, uint64_t count, con
 }
 
 /* The quick roundings take finite sums, and say whether they settled the result. */
-ANYWHERE bool round_sum_quickly(struct ball sum, uint64_t count, const struct finisher *finisher, uint64_t *bits)
+ANYWHERE bool round_sum_quickly(struct ball sum, double count, const struct finisher *finisher, uint64_t *bits)
 {
-    double value = finisher->divides ? sum.head / (double)(int64_t)count : sum.head;
-    /* A quotient that is rounded twice goes wrong only if it first lands halfway between two f32. */
+    double value = finisher->divides ? sum.head / count : sum.head;
+    /* A quotient that is rounded twice goes wrong only if the first rounding puts it halfway between two f32. */
     bool may_be_tie = finisher->divides && finisher->result == DTYPE_F32
-        && ((uint32_t)f64_bits(value) << 3 == UINT32_C(1) << 31 || (fabs(value) < 0x1p-126 && value != 0));
-    bool is_short = sum.tail == 0 || (!finisher->divides && finisher->result == DTYPE_F64);
+        && (((f64_bits(value) & 0x1fffffff) == 0x10000000) | (fabs(value) < 0x1p-126))
+            & (fma(value, count, -sum.head) != 0);
+    bool is_short = (sum.tail == 0) | (!finisher->divides && finisher->result == DTYPE_F64);
     round_double(value, finisher, bits);
-    return is_short && sum.radius == 0 && !may_be_tie && count >> 53 == 0;
+    return is_short & (sum.radius == 0) & !may_be_tie & (count < 0x1p53);
 }
 
 ANYWHERE enum verdict round_sum(const double *first, uint64_t pitch, uint64_t count, const struct finisher *finisher,
@@ -170,18 +171,18 @@ ANYWHERE enum verdict round_sum(const double *first, uint64_t pitch, uint64_t co
     if (!f64_is_finite(*first))
         return round_double(*first, finisher, bits);
     struct ball sum = ball_at(first, pitch);
-    return round_sum_quickly(sum, count, finisher, bits) ? VERDICT_DONE : round_sum_slowly(sum, count, finisher, bits);
+    return round_sum_quickly(sum, (double)(int64_t)count, finisher, bits)
+        ? VERDICT_DONE
+        : round_sum_slowly(sum, count, finisher, bits);
 }
 
-ANYWHERE bool round_moments_quickly(struct moments sums, uint64_t count, const struct finisher *finisher,
+ANYWHERE bool round_moments_quickly(struct ball sum, struct ball squares, double count, const struct finisher *finisher,
                                     uint64_t *bits)
 {
-    struct scaling by =
-        scaling_for((double)(int64_t)count, (double)finisher->correction, finisher->is_centred, finisher->is_root);
-    struct deviations total = {sums.sum.head, sums.sum.tail, sums.squares.head, sums.squares.tail,
-                               compensated_error(2)};
-    if (sums.sum.radius + sums.squares.radius > 0)
-        total.error += 2 * (sums.squares.radius / total.squares + sums.sum.radius / sqrt(by.count * total.squares));
+    struct scaling by = scaling_for(count, (double)finisher->correction, finisher->is_centred, finisher->is_root);
+    struct deviations total = {sum.head, sum.tail, squares.head, squares.tail, compensated_error(2)};
+    if (sum.radius + squares.radius > 0)
+        total.error += 2 * (squares.radius / total.squares + sum.radius / sqrt(by.count * total.squares));
     float narrow = 0;
     double value = 0;
     bool is_settled = finisher->result == DTYPE_F32 ? deviations_round_f32(total, by, &narrow)
@@ -220,8 +221,9 @@ ANYWHERE enum verdict cell_round(const struct scatter *scatter, const struct tab
         return ratio_finish(sums.squares, ball_add(ball_at(table->margin + cell.group, table->margin_pitch), linear),
                             finisher, bits);
     uint64_t count = cell_count(scatter, table, cell);
-    return round_moments_quickly(sums, count, finisher, bits) ? VERDICT_DONE
-                                                              : moments_finish(sums, count, finisher, bits);
+    return round_moments_quickly(sums.sum, sums.squares, (double)(int64_t)count, finisher, bits)
+        ? VERDICT_DONE
+        : moments_finish(sums, count, finisher, bits);
 }
 
 /* Gives the total of an open cell what the fast pass knows. For a plain sum of integers it sets `integer`, and says so.

@@ -102,5 +102,5 @@ def test_the_weights_of_many_groups(torch, rng, dtype):
 @pytest.mark.parametrize("groups", [12, 9000, 200_000])
 def test_states(torch, rng, kind, groups):
     here, labels = numbers(rng, kind, "f4"), LABELS["random"](rng, ELEMENTS, groups)
-    total = rcs.Accumulator("nanvar", 0).add(torch.from_numpy(here).cuda(), by=labels, groups=groups)
+    total = rcs.Accumulator("var", 0, skip_nan=True, groups=groups).add(torch.from_numpy(here).cuda(), by=labels)
     assert_same(total.result(), rcs.nanvar(here, 0, by=labels, groups=groups))

@@ -1,5 +1,6 @@
 #include "kernels/cpu/simd/scatter_loops.h"
 
+#include "kernels/cpu/simd/round_cells.h"
 #include "kernels/cpu/simd/scatter_lists.h"
 
 enum {
@@ -34,6 +35,9 @@ static struct outside bound(const struct vector *integers, uint64_t first, size_
 {
     uint64_t lesser = 0, greater = 0;
     copy_integers(integers, first, count, range.first, cells);
+    /* They are read in bursts, between which the processor's own fetching would stop. */
+    for (size_t byte = 0; integers->is_packed && byte < count * integers->size; byte += CACHE_LINE)
+        __builtin_prefetch(integers->data + (first + count) * integers->size + byte);
     for (size_t i = 0; i < count; i++) {
         lesser |= (uint64_t)cells[i];
         greater |= ~(uint64_t)cells[i] & (range.count - 1 - (uint64_t)cells[i]);
@@ -154,23 +158,43 @@ static void merge(const struct scatter *scatter, const struct table *table, cons
     }
 }
 
+/* Returns the place if it overflows, and else UINT64_MAX. */
+static uint64_t round_cell(const struct scatter *scatter, const struct table *table, struct cell cell, uint64_t *bits)
+{
+    *bits = 0;
+    enum verdict verdict = cell_round(scatter, table, cell, bits);
+    if (verdict == VERDICT_OPEN)
+        table_open(scatter, table, cell.index);
+    return verdict == VERDICT_OVERFLOW ? cell.place : UINT64_MAX;
+}
+
 static uint64_t round_cells(const struct scatter *restrict scatter, const struct table *restrict table,
                             struct range cells, unsigned char *restrict results)
 {
-    uint64_t overflow = UINT64_MAX;
-    for (uint64_t end = cells.first + cells.count; cells.first < end;) {
-        struct cell cell, step;
-        for (uint64_t left =
-                 table_stretch(scatter, table, (struct range){cells.first, end - cells.first}, &cell, &step);
-             left > 0; left--) {
-            uint64_t bits = 0;
-            enum verdict verdict = cell_round(scatter, table, cell, &bits);
-            result_store(results, cell.place, scatter->finisher.result_size, bits);
-            if (verdict == VERDICT_OPEN)
-                table_open(scatter, table, cell.index);
-            else if (verdict == VERDICT_OVERFLOW)
-                overflow = u64_min(overflow, cell.place);
-            cell = (struct cell){++cells.first, cell.group + step.group, cell.place + step.place};
+    const bool takes_runs = scatter->finisher.kind == PARTIAL_FLOAT || scatter->finisher.is_centred;
+    const unsigned size = scatter->finisher.result_size;
+    uint64_t overflow = UINT64_MAX, groups[CELL_RUN], places[CELL_RUN];
+    struct cell_run run;
+    for (; cells.count > 0; cells.first += run.count, cells.count -= run.count) {
+        run.first = cells.first;
+        run.count = u64_min(cells.count, CELL_RUN);
+        for (size_t i = 0; i < run.count;) {
+            struct cell cell, step;
+            size_t end = i + table_stretch(scatter, table, (struct range){run.first + i, run.count - i}, &cell, &step);
+            __builtin_prefetch(results + cell.place * size, 1);
+            for (; i < end; i++, cell.group += step.group, cell.place += step.place)
+                groups[i] = cell.group, places[i] = cell.place;
+        }
+        for (size_t i = 0; takes_runs && i < run.count; i++)
+            run.counts[i] = (double)(int64_t)cell_count(scatter, table, (struct cell){run.first + i, groups[i]});
+        if (takes_runs)
+            SIMD_NAME(round_cell_run)(scatter, table, &run);
+        for (size_t i = 0; i < run.count; i++) {
+            if (__builtin_expect(!takes_runs || !run.are_settled[i], 0))
+                overflow = u64_min(
+                    overflow,
+                    round_cell(scatter, table, (struct cell){run.first + i, groups[i], places[i]}, &run.bits[i]));
+            result_store(results, places[i], size, run.bits[i]);
         }
     }
     return overflow;

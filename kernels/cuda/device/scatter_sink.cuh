@@ -215,14 +215,14 @@ struct Sink {
             return false;
         __builtin_assume(rules.result == DTYPE_F32);
         uint64_t index = cell(key) - args.table.planes, bits;
-        uint64_t count = !HasProducts && !rules.divides
+        double count = !HasProducts && !rules.divides
             ? 1
-            : cell_size(&args.scatter, &args.table, {index, unsigned(key)}) - uint64_t(sums.tally);
+            : double(int64_t(cell_size(&args.scatter, &args.table, {index, unsigned(key)}))) - sums.tally;
         ball sum = {sums.linear.head, sums.linear.tail};
-        if (HasProducts ? !round_moments_quickly(
-                {ball_of_sum(sum.head, sum.tail), ball_of_sum(sums.products.head, sums.products.tail)}, count, &rules,
-                &bits)
-                        : !round_sum_quickly(sum, count, &rules, &bits))
+        if (HasProducts
+                ? !round_moments_quickly(ball_of_sum(sum.head, sum.tail),
+                                         ball_of_sum(sums.products.head, sums.products.tail), count, &rules, &bits)
+                : !round_sum_quickly(sum, count, &rules, &bits))
             return false;
         reinterpret_cast<uint32_t *>(args.results)[index] = uint32_t(bits);
         args.table.are_written[index] = true;
