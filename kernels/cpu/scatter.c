@@ -90,30 +90,57 @@ static bool widen_lines(const struct chunk *chunk, struct lines *lines, int64_t 
     return true;
 }
 
-/* Most runs of f32, and of whole numbers, add up in plain doubles without rounding. */
-static bool add_runs_plainly(const struct chunk *chunk, const struct lines *lines)
+/* Says whether the sums are true. With `splits`, the last kind of sum is that of the heads, and `tail_sums` go with it.
+ */
+static bool sum_runs_plainly(const struct chunk *chunk, const struct lines *lines, bool splits)
+{
+    const bool has_products = chunk->scatter->planes.has_products;
+    struct scatter_scratch *scratch = chunk->scratch;
+    double *last = has_products ? scratch->squares : scratch->sums;
+    if (splits)
+        chunk->loops->split(lines, has_products, scratch->heads, scratch->tails);
+    flag_clear(FLAG_INEXACT);
+    if (has_products || !splits)
+        chunk->loops->sum_runs(lines, scratch->run_ends, scratch->runs, scratch->sums,
+                               has_products && !splits ? scratch->squares : NULL);
+    for (int part = 0; splits && part < 2; part++)
+        chunk->loops->sum_runs(
+            &(struct lines){(unsigned char *)(part == 0 ? scratch->heads : scratch->tails), DTYPE_F64},
+            scratch->run_ends, scratch->runs, part == 0 ? last : scratch->tail_sums, NULL);
+    bool are_true = !flag_is_raised(FLAG_INEXACT);
+    for (size_t run = 0; run < scratch->runs; run++)
+        are_true &= fabs(last[run]) < LARGEST_ADDEND;
+    return are_true;
+}
+
+/* Most runs of f32, and of whole numbers, add up in plain doubles without rounding. f64 and the squares of f32 do once
+ * split. */
+static bool add_runs_plainly(const struct chunk *chunk, const struct lines *lines, bool splits)
 {
     const struct planes planes = chunk->scatter->planes;
     const struct table table = *chunk->table;
     struct scatter_scratch *scratch = chunk->scratch;
-    if (!cpu_simd() || (scratch->plain_pause > 0 && scratch->plain_pause--))
+    unsigned *pause = &scratch->pauses[splits];
+    bool can_split = planes.has_products ? lines->dtype == DTYPE_F32 : planes.has_linear;
+    if (!cpu_simd() || (splits && !can_split) || (*pause > 0 && (*pause)--))
         return false;
-    flag_clear(FLAG_INEXACT);
-    chunk->loops->sum_runs(lines, scratch->run_ends, scratch->runs, scratch->sums,
-                           planes.has_products ? scratch->squares : NULL);
-    bool are_true = !flag_is_raised(FLAG_INEXACT);
-    const double *largest = planes.has_products ? scratch->squares : scratch->sums;
-    for (size_t run = 0; run < scratch->runs; run++)
-        are_true &= fabs(largest[run]) < LARGEST_ADDEND;
-    scratch->plain_pause = are_true ? 0 : PLAIN_PAUSE;
-    for (size_t run = 0; are_true && run < scratch->runs; run++) {
-        uint64_t cell = lines->first_cell + (uint64_t)scratch->run_cells[run];
-        if (planes.has_linear && scratch->run_cells[run] >= 0)
-            sum_add(table_at(&table, 0, cell), table.pitch, planes.terms, scratch->sums[run]);
-        if (planes.has_products && scratch->run_cells[run] >= 0)
-            sum_add(table_at(&table, planes.products, cell), table.pitch, planes.terms, scratch->squares[run]);
+    if (!sum_runs_plainly(chunk, lines, splits)) {
+        *pause = PLAIN_PAUSE;
+        return false;
     }
-    return are_true;
+    for (size_t run = 0; run < scratch->runs; run++) {
+        if (scratch->run_cells[run] < 0)
+            continue;
+        uint64_t cell = lines->first_cell + (uint64_t)scratch->run_cells[run];
+        if (planes.has_linear)
+            sum_add(table_at(&table, 0, cell), table.pitch, planes.terms, scratch->sums[run]);
+        if (planes.has_products)
+            sum_add(table_at(&table, planes.products, cell), table.pitch, planes.terms, scratch->squares[run]);
+        if (splits)
+            sum_add(table_at(&table, planes.has_products ? planes.products : 0, cell), table.pitch, planes.terms,
+                    scratch->tail_sums[run]);
+    }
+    return true;
 }
 
 /* Takes the whole lines of RUN_CELLS that `run` starts with, and leaves it the rest. */
@@ -138,7 +165,7 @@ static void add_spread(const struct chunk *chunk, struct lines *run, uint64_t ce
 static void add_runs(const struct chunk *chunk, const struct lines *lines)
 {
     struct scatter_scratch *scratch = chunk->scratch;
-    if (add_runs_plainly(chunk, lines))
+    if (add_runs_plainly(chunk, lines, false) || add_runs_plainly(chunk, lines, true))
         return;
     struct lines rest = *lines;
     for (size_t run = 0, first = 0, done = 0; run < scratch->runs; first = scratch->run_ends[run++]) {
@@ -265,16 +292,15 @@ static void take_columns(const struct chunk *chunk)
     read_labels(chunk);
     if (scatter->finisher.is_weighted)
         read_weights(chunk);
-    bool lies_across =
-        scatter->is_across && axis_step(scatter->row_axes.each[0]) < axis_step(scatter->elements.axes.each[0]);
-    scratch->runs = lies_across || scatter->finisher.is_weighted ? 0 : find_runs(scratch, chunk->range.count);
+    scratch->runs = scatter->lies_across || scatter->finisher.is_weighted ? 0 : find_runs(scratch, chunk->range.count);
     if (!scatter->elements.data) {
         count_columns(chunk);
         return;
     }
     uint64_t length = scatter->is_across && scratch->runs == 0 ? scatter->row_axes.each[0].length : 1;
     for (uint64_t row = rows.first, end = rows.first + rows.count, width = 0; row < end; row += width) {
-        width = u64_min(u64_min(end - row, length - row % length), lies_across ? SCATTER_TILE : GATHERED_ROWS);
+        width = u64_clamp(u64_min(end - row, length - row % length), 1,
+                          scatter->lies_across ? SCATTER_TILE : GATHERED_ROWS);
         take_rows(chunk, row, width);
     }
 }
@@ -387,7 +413,7 @@ void cpu_scatter(const struct scatter *scatter, const struct table *table, enum 
                           table->rows.first};
     uint64_t end = range.first + range.count,
              length = scatter->elements.axes.count > 1 ? scatter->elements.axes.each[0].length : UINT64_MAX;
-    scratch->plain_pause = 0;
+    scratch->pauses[0] = scratch->pauses[1] = 0;
     for (; chunk.range.first < end; chunk.range.first += chunk.range.count) {
         chunk.range.count =
             u64_min(u64_min(end - chunk.range.first, length - chunk.range.first % length), SCATTER_CHUNK);

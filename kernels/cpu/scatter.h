@@ -16,7 +16,10 @@ struct scatter_scratch {
     int64_t run_cells[SCATTER_CHUNK];
     double sums[SCATTER_CHUNK]; /* of the runs; without runs, a row on its way to the tile */
     double squares[SCATTER_CHUNK];
-    unsigned plain_pause; /* how many chunks go without trying plain sums, since those last rounded */
+    double heads[SCATTER_CHUNK]; /* of the elements or their squares */
+    double tails[SCATTER_CHUNK];
+    double tail_sums[SCATTER_CHUNK];
+    unsigned pauses[2]; /* how many chunks go without trying plain sums, whole and split, since those last rounded */
 };
 
 const struct scatter_loops *cpu_scatter_loops(void);

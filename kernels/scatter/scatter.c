@@ -39,7 +39,7 @@ static void describe_dense(struct scatter *scatter, const struct reduction *redu
     scatter->elements =
         vector_of(view->data, view->dtype, joined_axes(view->columns, view->column_stride, &reduction->outer_columns));
     scatter->row_axes = joined_axes(view->rows, view->row_stride, &reduction->outer_rows);
-    scatter->is_across =
+    scatter->is_across = scatter->lies_across =
         scatter->row_axes.count > 0 && axis_step(scatter->row_axes.each[0]) < axis_step(scatter->elements.axes.each[0]);
 }
 

@@ -58,7 +58,8 @@ struct scatter {
     bool is_sparse;
     bool is_margin;
     bool has_margin;
-    bool is_across; /* the rows are neighbours in the table: they are in memory, or the CPU gathers them */
+    bool lies_across; /* a dense matrix's rows are neighbours in memory */
+    bool is_across;   /* the rows are neighbours in the table, also where the CPU gathers them */
 
     struct vector elements; /* the first row's, or the entries. With no data they are all 1. */
     struct axes row_axes;

@@ -1,4 +1,4 @@
-"""Groups and sparse matrices that are large enough for each of a GPU's ways of adding. The host gives the right bits."""
+"""Groups and sparse matrices large enough for each of a GPU's ways of adding. The host gives the right bits."""
 
 import numpy as np
 import pytest

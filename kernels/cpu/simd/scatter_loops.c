@@ -140,6 +140,27 @@ static void sum_runs(const struct lines *lines, const uint16_t *ends, size_t run
                 : sum_runs_as(DTYPE_F64, lines->data, ends, runs, sums, NULL);
 }
 
+static void split(const struct lines *lines, bool squares, double *restrict heads, double *restrict tails)
+{
+    const size_t count = lines->count;
+    const unsigned char *data = lines->data;
+    if (lines->dtype == DTYPE_F64)
+        memcpy(tails, data, count * sizeof *tails);
+    for (size_t i = 0, end = lines->dtype == DTYPE_F32 ? count : 0; i < end; i++) {
+        float value;
+        memcpy(&value, data + i * sizeof value, sizeof value);
+        tails[i] = value * (squares ? (double)value : 1);
+    }
+    int64_t top = 0;
+    for (size_t i = 0; i < count; i++)
+        top = (int64_t)f64_bits(fabs(tails[i])) > top ? (int64_t)f64_bits(fabs(tails[i])) : top;
+    const double shift = 4096 * f64_from_bits((uint64_t)top);
+    for (size_t i = 0; i < count; i++) {
+        heads[i] = (tails[i] + shift) - shift;
+        tails[i] -= heads[i];
+    }
+}
+
 static void merge(const struct scatter *scatter, const struct table *table, const double *other, struct range cells)
 {
     const struct planes planes = scatter->planes;
@@ -200,4 +221,4 @@ static uint64_t round_cells(const struct scatter *restrict scatter, const struct
     return overflow;
 }
 
-const struct scatter_loops SIMD_NAME(scatter_loops) = {bound, add, sum_runs, merge, round_cells};
+const struct scatter_loops SIMD_NAME(scatter_loops) = {bound, add, sum_runs, split, merge, round_cells};

@@ -29,6 +29,11 @@ struct scatter_loops {
      * true if that raises no flag.
      */
     void (*sum_runs)(const struct lines *lines, const uint16_t *ends, size_t runs, double *sums, double *squares);
+    /*
+     * Cuts adjacent elements, or with `squares` those of f32, at one place into exact heads and tails. Up to 1024 heads
+     * then add up without rounding, and mostly so do their tails. One that is not finite makes the heads NaN.
+     */
+    void (*split)(const struct lines *lines, bool squares, double *heads, double *tails);
     /* Adds the cells of a table of the same shape. */
     void (*merge)(const struct scatter *scatter, const struct table *table, const double *other, struct range cells);
     /* Writes the cells' results, and opens the others. Returns the first place that overflows, or UINT64_MAX. */
