@@ -109,7 +109,7 @@ static bool sum_runs_plainly(const struct chunk *chunk, const struct lines *line
             scratch->run_ends, scratch->runs, part == 0 ? last : scratch->tail_sums, NULL);
     bool are_true = !flag_is_raised(FLAG_INEXACT);
     for (size_t run = 0; run < scratch->runs; run++)
-        are_true &= fabs(last[run]) < LARGEST_ADDEND;
+        are_true &= fabs(last[run]) + (splits ? fabs(scratch->tail_sums[run]) : 0) < LARGEST_ADDEND;
     return are_true;
 }
 

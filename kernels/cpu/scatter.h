@@ -4,7 +4,7 @@
 
 #include "kernels/cpu/simd/scatter_loops.h"
 
-enum { SCATTER_CHUNK = 1024, SCATTER_TILE = 4096 };
+enum { SCATTER_CHUNK = MOST_SPLIT, SCATTER_TILE = 4096 };
 
 /* For one chunk of columns or entries. A run is neighbours that go to the same cell. */
 struct scatter_scratch {

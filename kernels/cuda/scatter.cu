@@ -244,8 +244,8 @@ size_t card_scatter_plan(struct card_scatter *job, const struct scatter *scatter
         scatter->planes.tally > 0 ? u64_min(u64_max(plane_bytes / 2, LEAST_TOTALS_BYTES) / each, cells) : 0;
     job->total_bytes =
         table.batch.count * each + (scatter_has_margin_totals(scatter) ? scatter->groups * sizeof(wide) : 0);
-    uint64_t passing_bytes =
-        u64_max(sorts(job) ? sort_bytes(job) : job->partition.list_bytes, margin_arguments(job).round.plan.list_bytes);
+    uint64_t passing_bytes = u64_max(sorts(job) ? sort_bytes(job) : job->partition.sorted_bytes,
+                                     margin_arguments(job).round.plan.sorted_bytes);
     return job->table_bytes + round_up(u64_max(job->total_bytes, list_offset(job, LISTS) + passing_bytes), ALIGNMENT);
 }
 

@@ -22,7 +22,7 @@ struct card_scatter {
     struct table table;   /* its counters, margin and planes follow each other, and then its bitmaps */
     size_t table_bytes;   /* of all those */
     size_t total_bytes;   /* of a batch's totals, and then the margin's */
-    unsigned char *spare; /* for lists of the columns and a partition's, and then for the totals */
+    unsigned char *spare; /* for lists of the columns and a partition's copy, and then for the totals */
     unsigned char *results;
 };
 

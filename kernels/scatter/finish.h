@@ -152,7 +152,10 @@ ANYWHERE_RARE enum verdict round_sum_slowly(struct ball sum, uint64_t count, con
     return enclosure_finish(bounds, count, finisher, bits);
 }
 
-/* The quick roundings take finite sums, and say whether they settled the result. */
+/*
+ * The quick roundings take finite sums, and say whether they settled the result. Each head must be its sum's nearest
+ * double, unless a plain sum or mean goes to f32.
+ */
 ANYWHERE bool round_sum_quickly(struct ball sum, double count, const struct finisher *finisher, uint64_t *bits)
 {
     double value = finisher->divides ? sum.head / count : sum.head;

@@ -104,3 +104,8 @@ def test_states(torch, rng, kind, groups):
     here, labels = numbers(rng, kind, "f4"), LABELS["random"](rng, ELEMENTS, groups)
     total = rcs.Accumulator("var", 0, skip_nan=True, groups=groups).add(torch.from_numpy(here).cuda(), by=labels)
     assert_same(total.result(), rcs.nanvar(here, 0, by=labels, groups=groups))
+
+
+def test_no_groups(torch):
+    here = np.ones(ELEMENTS, "f4")
+    check(torch.from_numpy(here).cuda(), here, 0, ["sum", "var", "min"], by=np.full(ELEMENTS, -1), groups=0)

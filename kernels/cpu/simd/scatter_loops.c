@@ -154,7 +154,7 @@ static void split(const struct lines *lines, bool squares, double *restrict head
     int64_t top = 0;
     for (size_t i = 0; i < count; i++)
         top = (int64_t)f64_bits(fabs(tails[i])) > top ? (int64_t)f64_bits(fabs(tails[i])) : top;
-    const double shift = 4096 * f64_from_bits((uint64_t)top);
+    const double shift = 4.0 * MOST_SPLIT * f64_from_bits((uint64_t)top);
     for (size_t i = 0; i < count; i++) {
         heads[i] = (tails[i] + shift) - shift;
         tails[i] -= heads[i];

@@ -5,6 +5,8 @@
 #include "kernels/cpu/simd/scatter_lines.h"
 #include "kernels/scatter/finish.h"
 
+enum { MOST_SPLIT = 1024 };
+
 struct outside {
     bool has_any;
     bool has_greater;
@@ -30,8 +32,9 @@ struct scatter_loops {
      */
     void (*sum_runs)(const struct lines *lines, const uint16_t *ends, size_t runs, double *sums, double *squares);
     /*
-     * Cuts adjacent elements, or with `squares` those of f32, at one place into exact heads and tails. Up to 1024 heads
-     * then add up without rounding, and mostly so do their tails. One that is not finite makes the heads NaN.
+     * Cuts adjacent elements at one binary place into heads and tails, exactly. With `squares` it cuts the squares of
+     * f32 elements. Up to MOST_SPLIT heads add up without rounding, and mostly so do their tails. An element that is
+     * not finite makes all heads NaN.
      */
     void (*split)(const struct lines *lines, bool squares, double *heads, double *tails);
     /* Adds the cells of a table of the same shape. */

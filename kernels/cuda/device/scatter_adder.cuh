@@ -2,8 +2,8 @@
  * How a thread adds a scatter's numbers. An atomic addition in the table is slow, and far slower if many threads want
  * the same cell, so there are two levels before it. A thread keeps the sums of one key in registers, which takes sorted
  * labels, the rows of a CSR matrix and a label that most elements have. Other keys go to the block's shared memory, if
- * they fit: in fixed point if that holds the number, and else as doubles. Each level hands its rounding errors on, as
- * table.h describes.
+ * they fit: in fixed point if that holds the number, and else as doubles if those fit too. Each level hands its
+ * rounding errors on, as table.h describes.
  *
  * Only the loops over a batch are unrolled, and nothing is called, so that it all stays in 64 registers.
  */

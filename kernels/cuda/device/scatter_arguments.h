@@ -21,7 +21,7 @@ enum scatter_step {
     STEP_EXACT,      /* every batch if it has results to write, and else the table's. It is a cooperative launch. */
 };
 
-/* The tiles of a partition that one round takes, and their list. */
+/* The tiles of a partition that one round takes, and their sorted copy. */
 struct partition_round {
     struct partition_plan plan;
     struct range tiles;

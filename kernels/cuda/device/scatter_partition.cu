@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose(const __grid_const
     const scatter &scatter = args.scatter;
     const vector &keys = scatter.is_sparse ? scatter.indices : scatter.labels;
     __builtin_assume(keys.is_direct);
-    uint64_t at = threadIdx.x * (((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x);
+    uint64_t at = threadIdx.x * ((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x;
     uint64_t key = vector_integer(&keys, at), step = vector_integer(&keys, at + 1) - key;
     unsigned near_pairs = __syncthreads_count(step <= 1);
     /* It takes a key that about one element in 15 has. */

@@ -189,14 +189,14 @@ ON_DEVICE BucketPart bucket_part(const partition_round &round)
     return {};
 }
 
-/* Each team takes the bucket's run from one tile after another. The list is the scatter's own, and has no flaws. */
+/* Each team takes the bucket's run from one tile after another. The copy is the scatter's own, and has no flaws. */
 template <class Adder>
 ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder, BucketPart own)
 {
     const partition_round &round = args.round;
     const int lanes = int(args.plan.lanes), lane = int(threadIdx.x) % lanes, team = int(threadIdx.x) / lanes;
     const int teams = int(args.plan.teams), tiles = team < teams ? int(round.tiles.count) : 0;
-    /* The lane's first place in the list, and how far its run goes on from there. */
+    /* The lane's first place in the copy, and how far its run goes on from there. */
     auto run_in = [&](int tile) {
         if (tile >= tiles)
             return int2{};

@@ -171,6 +171,15 @@ static uint64_t plan_blocks(const struct plan_rules *rules, const struct scatter
     return plan->shared_keys > 0 ? blocks : plan_slices(scatter, wave * waves, plan);
 }
 
+/* More cells, or as many with more planes. */
+static bool shares_more(const struct scatter_plan *plan, const struct scatter_plan *other)
+{
+    uint32_t cells = plan->shared_keys * plan->tile_rows, other_cells = other->shared_keys * other->tile_rows;
+    return cells > other_cells
+        || (cells > 0 && cells == other_cells
+            && plan->linear_depth + plan->product_depth > other->linear_depth + other->product_depth);
+}
+
 struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struct scatter *scatter)
 {
     struct scatter_plan plan = {.is_narrow = is_narrow(scatter)};
@@ -183,20 +192,32 @@ struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struc
     struct scatter_plan large = plan;
     uint64_t blocks = plan_blocks(rules, scatter, SCATTER_MAX_THREADS / 2, &plan);
     uint64_t large_blocks = plan_blocks(rules, scatter, SCATTER_MAX_THREADS, &large);
-    if ((uint64_t)large.shared_keys * large.tile_rows > (uint64_t)plan.shared_keys * plan.tile_rows)
+    if (shares_more(&large, &plan))
         plan = large, blocks = large_blocks;
     plan.is_tuned = true;
     return blocks <= INT32_MAX ? plan : (struct scatter_plan){0};
+}
+
+/* A tile costs the same however few elements it has. */
+static bool would_fill_tiles(const struct scatter *scatter)
+{
+    uint64_t size = scatter->elements.size;
+    if (scatter->is_sparse)
+        return 2 * scatter->major.window.count >= scatter->major.length;
+    return (scatter->is_across ? scatter->rows : 1) * scatter->columns * size
+        >= (uint64_t)PARTITION_THREADS * PARTITION_THREAD_BYTES
+        && (!scatter->is_across || scatter->rows * size < LEAST_SORTED_LINE_BYTES);
 }
 
 static bool can_partition(const struct scatter *scatter, const struct scatter_plan *plan)
 {
     const struct vector *elements = &scatter->elements;
     uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
-    return plan->is_tuned && plan->shared_keys == 0 && !scatter->finisher.is_weighted && elements->size >= sizeof(float)
+    return plan->is_tuned && plan->keys > 0 && plan->shared_keys == 0 && !scatter->finisher.is_weighted
+        && elements->size >= sizeof(float)
         && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
-        && (!scatter->is_across || rows * elements->size < LEAST_SORTED_LINE_BYTES)
-        && length_of(scatter) >= 2 * (uint64_t)plan->keys && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
+        && would_fill_tiles(scatter) && length_of(scatter) >= 2 * (uint64_t)plan->keys
+        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
         && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
 }
 
@@ -230,7 +251,7 @@ static void plan_tiles(const struct scatter *scatter, struct partition_plan *par
     partition->keys_offset = room * partition->element_bytes;
     partition->sizes_offset = partition->keys_offset + room * sizeof(uint16_t);
     partition->starts_offset = partition->sizes_offset + rounds * partition->buckets * sizeof(uint32_t);
-    partition->list_bytes =
+    partition->sorted_bytes =
         partition->starts_offset + (uint64_t)partition->round_tiles * (partition->buckets + 1) * sizeof(uint16_t);
 }
 

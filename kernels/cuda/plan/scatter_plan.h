@@ -35,7 +35,7 @@ enum scatter_walk {
 struct scatter_plan {
     bool is_tuned;       /* else each element goes straight to the table */
     bool is_narrow;      /* the elements are plain f32 */
-    bool writes_results; /* those of runs that one thread has whole, whose places are their cells */
+    bool writes_results; /* a thread that holds a whole run rounds it, and stores the result at the cell's index */
     enum scatter_walk walk;
     uint32_t threads;
     uint32_t blocks;
@@ -69,8 +69,8 @@ struct row_sample {
 
 /*
  * A table that is too large for shared memory is dealt out to buckets that fit. A cell's bucket is the remainder of its
- * index, and its key there the quotient. The elements are sorted by bucket a tile at a time, into a list of the same
- * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the list's size.
+ * index, and its key there the quotient. The elements are sorted by bucket a tile at a time, into a copy with the same
+ * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the copy's size.
  */
 struct partition_plan {
     uint32_t buckets;      /* 0 if it would not pay */
@@ -87,13 +87,13 @@ struct partition_plan {
     uint32_t shared_bytes;
 
     /*
-     * The list has the elements, their 16-bit keys, the buckets' sizes in each round, and for each tile where its
-     * buckets start and the last ends.
+     * The sorted copy has the elements, their 16-bit keys, the buckets' sizes in each round, and for each tile where
+     * its buckets start and the last ends.
      */
     uint64_t keys_offset;
     uint64_t sizes_offset;
     uint64_t starts_offset;
-    uint64_t list_bytes;
+    uint64_t sorted_bytes;
     struct scatter_plan sums;
 };
 

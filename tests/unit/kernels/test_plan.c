@@ -304,6 +304,22 @@ START_TEST(scatters_fit_the_card_and_cover_their_elements)
 }
 END_TEST
 
+START_TEST(no_groups_and_small_windows_are_not_partitioned)
+{
+    struct plan_rules rules = rules_of(_i);
+    struct scatter scatters[] = {scatter_of(DTYPE_F32, OP_SUM, 1 << 24, 1, true, 1 << 20, 0),
+                                 scatter_of(DTYPE_F32, OP_SUM, 1 << 20, 1 << 20, true, 0, 1 << 24)};
+    for (int is_cut = 0; is_cut < 2; is_cut++) {
+        for (int i = 0; i < 2; i++) {
+            struct scatter_plan plan = scatter_plan_for(&rules, &scatters[i]);
+            ck_assert_int_eq(partition_plan_for(&rules, &scatters[i], &plan).buckets == 0, is_cut);
+        }
+        scatters[0].groups = 0;
+        scatters[1].major.window.count = 10;
+    }
+}
+END_TEST
+
 START_TEST(partitions_fit_the_card_and_cover_their_cells_and_elements)
 {
     static const enum op ops[] = {OP_SUM, OP_MEAN, OP_VAR};
@@ -313,23 +329,27 @@ START_TEST(partitions_fit_the_card_and_cover_their_cells_and_elements)
     for (int trial = 0; trial < 20000; trial++) {
         uint64_t length = random_side(&random, 32), keys = random_side(&random, 25);
         enum dtype dtype = trial % 5 < 3 ? DTYPE_F32 : DTYPE_F64;
-        struct scatter scatter = trial % 2 == 0
+        struct scatter scatter = trial % 4 == 0
             ? scatter_of(dtype, ops[trial % 3], length, random_side(&random, 6), true, keys, 0)
-            : scatter_of(dtype, ops[trial % 3], length, keys, true, 0, length);
+            : trial % 4 == 2 ? scatter_of(dtype, ops[trial % 3], random_side(&random, 20), length, false, keys, 0)
+                             : scatter_of(dtype, ops[trial % 3], length, keys, true, 0, length);
         struct scatter_plan plan = scatter_plan_for(&rules, &scatter);
         struct partition_plan partition = partition_plan_for(&rules, &scatter, &plan);
         const struct scatter_plan *sums = &partition.sums;
         if (partition.buckets == 0)
             continue;
         partitions++;
+        /* Each round adds only its buckets' sizes. */
+        ck_assert_uint_lt(partition.sorted_bytes - (partition.starts_offset - partition.sizes_offset), 700 << 20);
+        ck_assert_uint_le(partition.tiles * partition.tile_room, 3 * length * (scatter.is_sparse ? 1 : scatter.rows));
         uint64_t last_cell = (uint64_t)sums->keys * partition.buckets - 1;
         ck_assert_uint_eq(last_cell * partition.reciprocal >> PARTITION_SHIFT, sums->keys - 1);
         ck_assert(partition.buckets < PARTITION_CURSORS && partition.shared_bytes < (cards[_i].block_kib - 1) << 10
                   && partition.tile_rows * partition.tile_columns <= partition.tile_room
                   && partition.tile_rows * partition.row_tiles == (scatter.is_sparse ? 1 : scatter.rows)
                   && partition.tiles / partition.row_tiles * partition.tile_columns >= length
-                  && partition.list_bytes < 700 << 20 && sums->shared_bytes <= cards[_i].block_kib << 10
-                  && sums->shared_keys == sums->keys && sums->keys <= UINT16_MAX
+                  && sums->shared_bytes <= cards[_i].block_kib << 10 && sums->shared_keys == sums->keys
+                  && sums->keys <= UINT16_MAX
                   && (uint64_t)sums->keys * partition.buckets >= scatter.rows * scatter.groups && sums->teams > 0
                   && sums->lanes * sums->teams <= sums->threads);
     }
@@ -349,6 +369,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, plans_for_any_axes_fit_the_card_and_the_workspace, 0, CARDS);
     tcase_add_loop_test(tests, groups_go_to_shared_memory_if_the_card_has_room, 0, CARDS);
     tcase_add_loop_test(tests, scatters_fit_the_card_and_cover_their_elements, 0, CARDS);
+    tcase_add_loop_test(tests, no_groups_and_small_windows_are_not_partitioned, 0, CARDS);
     tcase_add_loop_test(tests, partitions_fit_the_card_and_cover_their_cells_and_elements, 0, CARDS);
     Suite *suite = suite_create("plan");
     suite_add_tcase(suite, tests);
