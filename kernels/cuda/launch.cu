@@ -3,7 +3,25 @@
 #include "kernels/cuda/try.h"
 #include "proto/types/arithmetic.h"
 
+#include <cstdio>
 #include <initializer_list>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/*
+ * CUDA's runtime registers the kernels as the program loads, and crashes if it has no memory for that. This comes
+ * first, and ends such a program as the loader would have with a little less.
+ */
+__attribute__((constructor(101))) static void require_room_to_load()
+{
+    constexpr size_t bytes = 1 << 20;
+    void *room = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        perror("rcs: cannot load the GPU code");
+        _exit(127);
+    }
+    munmap(room, bytes);
+}
 
 cudaError_t card_describe(struct card *card)
 {

@@ -76,6 +76,17 @@ def test_the_libraries(resource, source, in_process, tmp_path, daemon):
     check_each_limit(resource, [program("client-driver"), *words.split()], tmp_path / "ones", expected, {})
 
 
+@pytest.mark.parametrize("name", ["rcsd", "client-driver"])
+def test_a_program_that_barely_loads_is_not_killed(name):
+    """CUDA's runtime allocates before main(), and a window of about 200 KiB would show if it found no room."""
+
+    def status(kib):
+        return subprocess.run([*under("as", kib * KIB), program(name), "--help"], capture_output=True).returncode
+
+    unloadable = next(kib for kib in range(128 << 10, 0, -1024) if status(kib) == 127)
+    assert not [kib for kib in range(unloadable - 1024, unloadable + 1536, 32) if status(kib) < 0]
+
+
 @pytest.mark.parametrize("limit", [32 * KIB, 128 * KIB])
 def test_rcsd_serves_large_requests_with_a_small_stack(start_daemon, limit):
     with start_daemon(launcher=under("stack", limit)).connect() as client, regular_file(ONES.tobytes()) as file:
