@@ -144,12 +144,11 @@ cudaError_t queue_partition(const card_scatter *job, scatter_arguments args)
     round.starts = reinterpret_cast<uint16_t *>(round.elements + plan.starts_offset);
     round.sizes = reinterpret_cast<uint32_t *>(round.elements + plan.sizes_offset);
     args.plan = plan.sums;
-    CUDA_TRY(cudaMemsetAsync(round.sizes, 0, plan.starts_offset - plan.sizes_offset, stream_of(job)));
     CUDA_TRY(queue_blocks(job, partition_choice_kernel(), {1, SCATTER_MAX_THREADS}, args));
     for (uint64_t first = 0; first < plan.tiles; first += plan.round_tiles, round.sizes += plan.buckets) {
         round.tiles = {first, u64_min(plan.round_tiles, plan.tiles - first)};
         CUDA_TRY(queue_blocks(
-            job, partition_kernel(args.scatter.elements.size),
+            job, partition_kernel(plan.element_bytes),
             {job->rules.processors * PARTITION_BLOCKS_TO_A_PROCESSOR, PARTITION_THREADS, plan.shared_bytes}, args));
         CUDA_TRY(queue_walk(job, args));
     }

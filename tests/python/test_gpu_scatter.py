@@ -77,11 +77,23 @@ def test_sparse_rows_and_columns(torch, rng, kind, columns, dtype):
         check(there, here, axis)
 
 
-@pytest.mark.parametrize("groups", [100_000, 10_000_000])
-def test_more_elements_than_one_round_of_a_partition(torch, rng, groups):
-    here = rng.standard_normal(70_000_003, np.float32)
-    labels = LABELS["random"](rng, len(here), groups)
-    check(torch.from_numpy(here).cuda(), here, 0, ("sum", "mean"), by=labels, groups=groups)
+@pytest.mark.parametrize(("columns", "groups"), [(1, 100_000), (1, 10_000_000), (2, 100_000)])
+def test_more_elements_than_one_round_of_a_partition(torch, rng, columns, groups):
+    here = rng.standard_normal((70_000_003, columns), np.float32)
+    there, labels = torch.from_numpy(here).cuda(), LABELS["random"](rng, len(here), groups)
+    check(there, here, 0, ("sum", "mean"), by=labels, groups=groups)
+    if columns > 1:
+        check(there, here, 0, ["sum"], by=labels, groups=groups, weights=here[:, 0])
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "i8"])
+@pytest.mark.parametrize("columns", [2, 5, 30])
+def test_many_groups_of_a_few_columns_with_gaps(torch, rng, columns, dtype):
+    whole = rng.uniform(0, 200, (300_000, columns + 3)).astype(dtype)
+    here, there = whole[:, 1:-2], torch.from_numpy(whole).cuda()[:, 1:-2]
+    groups = {"by": LABELS["some left out"](rng, len(here), 70_000), "groups": 70_000}
+    check(there, here, 0, **groups)
+    check(there, here, 0, ["sum", "nanmean"], weights=rng.random(len(here)), **groups)
 
 
 def test_a_partition_finds_the_first_wrong_label(torch, rng):

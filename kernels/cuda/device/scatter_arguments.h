@@ -46,8 +46,8 @@ typedef void scatter_kernel_fn(struct scatter_arguments);
 
 scatter_kernel_fn *scatter_sums_kernel(const struct scatter_plan &plan, bool has_products);
 scatter_kernel_fn *scatter_step_kernel(enum scatter_step step);
-/* It sets `should_partition`, in one block of SCATTER_MAX_THREADS. */
+/* It sets `should_partition` and clears the sizes, in one block of SCATTER_MAX_THREADS. */
 scatter_kernel_fn *partition_choice_kernel(void);
-scatter_kernel_fn *partition_kernel(unsigned element_size);
+scatter_kernel_fn *partition_kernel(unsigned element_bytes);
 
 #endif

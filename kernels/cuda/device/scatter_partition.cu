@@ -15,42 +15,42 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose(const __grid_const
     uint64_t at = threadIdx.x * ((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x;
     uint64_t key = vector_integer(&keys, at), step = vector_integer(&keys, at + 1) - key;
     unsigned near_pairs = __syncthreads_count(step <= 1);
-    /* It takes a key that about one element in 15 has. */
-    bool has_common_key = __syncthreads_count(__shfl_xor_sync(~0U, key, 1) == key && int64_t(key) >= 0) > 2;
     if (threadIdx.x == 0)
-        args.table.counters->should_partition =
-            3 * near_pairs < 2 * blockDim.x && (has_common_key || !args.round.plan.needs_common_key);
+        args.table.counters->should_partition = 3 * near_pairs < 2 * blockDim.x;
+    const partition_plan &plan = args.round.plan;
+    for (uint64_t i = threadIdx.x; i < (plan.starts_offset - plan.sizes_offset) / sizeof(uint32_t); i += blockDim.x)
+        args.round.sizes[i] = 0;
 }
 
 /* Gives each element its bucket times 2^16 plus its key there. Those that are left out get a bucket after the last. */
 template <class Element, unsigned Size>
-ON_DEVICE void read_tile(const scatter_arguments &args, uint64_t tile, int (&keys)[Size], Element (&elements)[Size])
+ON_DEVICE void read_tile(const scatter_arguments &args, uint32_t tile, int (&keys)[Size], Element (&elements)[Size])
 {
     const scatter &scatter = args.scatter;
     const partition_plan &plan = args.round.plan;
-    const uint32_t lane = threadIdx.x / plan.tile_rows;
-    const uint32_t row = uint32_t(tile % plan.row_tiles) * plan.tile_rows + threadIdx.x % plan.tile_rows;
-    range slice = {tile / plan.row_tiles * plan.tile_columns, plan.tile_columns};
+    const uint32_t lane = threadIdx.x, row = uint32_t((args.round.tiles.first + tile) % plan.row_tiles);
+    range slice = {(args.round.tiles.first + tile) / plan.row_tiles * plan.tile_room, plan.tile_room};
     if (scatter.is_sparse)
         slice = entries_within(scatter, slice);
     else
         slice.count = u64_min(slice.count, scatter.columns - slice.first);
-    if (lane >= u64_min(plan.lanes, slice.count)) {
+    if (lane >= slice.count) {
         unrolled<Size>([&](int i) { keys[i] = int(plan.buckets << 16); });
         return;
     }
-    const Positions at(slice.first + lane, int(plan.lanes), int(slice.count - lane), Size);
+    const Positions at(slice.first + lane, PARTITION_THREADS, int(slice.count - lane), Size);
     load_integers<true>(scatter.is_sparse ? scatter.indices : scatter.labels, at, keys);
-    if (plan.element_bytes > 0)
+    if (plan.sorts_columns)
+        unrolled<Size>([&](int i) { elements[i] = (tile * Size + i) * PARTITION_THREADS + lane; });
+    else if (plan.element_bytes > 0)
         at.load<Element>(scatter_row(&scatter, row), int(scatter.elements.axes.each[0].stride), elements);
     if (scatter.is_sparse)
         bound_keys<FLAW_INDEX>(args, at, int(scatter.minor.length), keys);
     else
         bound_keys<FLAW_LABEL>(args, at, int(scatter.groups), keys);
     const uint32_t first_cell = row * uint32_t(args.table.row_step);
-    const uint32_t step = scatter.is_sparse ? 1 : uint32_t(args.table.group_step);
     unrolled<Size>([&](int i) {
-        uint32_t cell = first_cell + keys[i] * step, key = uint32_t(cell * plan.reciprocal >> PARTITION_SHIFT);
+        uint32_t cell = first_cell + keys[i], key = uint32_t(cell * plan.reciprocal >> PARTITION_SHIFT);
         keys[i] = int(keys[i] < 0 ? plan.buckets << 16 : ((cell - key * plan.buckets) << 16) + key);
     });
 }
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
         Element elements[size] = {};
         uint32_t starts[own_cursors];
         unrolled<own_cursors>([&](int i) { own[i] = 0; });
-        read_tile(args, round.tiles.first + tile, keys, elements);
+        read_tile(args, tile, keys, elements);
         __syncthreads();
         unrolled<size>([&](int i) { atomicAdd(cursors + (keys[i] >> 16), 1); });
         __syncthreads();
@@ -123,7 +123,7 @@ scatter_kernel_fn *partition_choice_kernel(void)
     return choose;
 }
 
-scatter_kernel_fn *partition_kernel(unsigned element_size)
+scatter_kernel_fn *partition_kernel(unsigned element_bytes)
 {
-    return element_size == sizeof(uint32_t) ? partition<unsigned> : partition<unsigned long long>;
+    return element_bytes <= sizeof(uint32_t) ? partition<unsigned> : partition<unsigned long long>;
 }

@@ -102,6 +102,23 @@ ON_DEVICE void add_columns(const scatter_arguments &args, Adder &adder, const un
     adder.flush();
 }
 
+/* `columns` count from `first`. */
+template <bool IsReadOnce, class Adder>
+ON_DEVICE void load_columns(const scatter &scatter, Adder &adder, const unsigned char *row, uint64_t first,
+                            const int (&columns)[Adder::size])
+{
+    load_numbers(scatter, adder, [&](auto type, auto &values) {
+        int pitch = int(scatter.elements.axes.each[0].stride) * int(sizeof type);
+        unrolled<Adder::size>([&](int i) {
+            auto *element =
+                reinterpret_cast<const decltype(type) *>(row + int64_t(first) * pitch + int64_t{columns[i]} * pitch);
+            values[i] = IsReadOnce ? __ldcs(element) : __ldca(element);
+        });
+    });
+    unrolled<Adder::may_weigh ? Adder::size : 0>(
+        [&](int i) { adder.weights[i] = scatter_weight(&scatter, first + columns[i]); });
+}
+
 /* The labels are the sorted copy, which has no flaws. */
 template <class Adder>
 ON_DEVICE void add_sorted_columns(const scatter_arguments &args, Adder &adder, const unsigned char *row, range slice)
@@ -112,13 +129,7 @@ ON_DEVICE void add_sorted_columns(const scatter_arguments &args, Adder &adder, c
         int columns[size];
         at.load<int, false>(args.sorted_columns, 1, columns);
         at.load<int, false>(scatter.labels.data, 1, adder.keys);
-        load_numbers(scatter, adder, [&](auto type, auto &values) {
-            int pitch = int(scatter.elements.axes.each[0].stride) * int(sizeof type);
-            unrolled<size>([&](int i) {
-                values[i] = __ldcs(reinterpret_cast<const decltype(type) *>(row + int64_t{columns[i]} * pitch));
-            });
-        });
-        unrolled<Adder::may_weigh ? size : 0>([&](int i) { adder.weights[i] = scatter_weight(&scatter, columns[i]); });
+        load_columns<true>(scatter, adder, row, 0, columns);
         at.drop_missing(adder.keys);
         if (adder.all_keys_are(adder.key))
             adder.take_run();
@@ -190,11 +201,11 @@ ON_DEVICE BucketPart bucket_part(const partition_round &round)
 }
 
 /* Each team takes the bucket's run from one tile after another. The copy is the scatter's own, and has no flaws. */
-template <class Adder>
-ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder, BucketPart own)
+template <bool HasColumns, class Adder>
+ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder, BucketPart own, uint32_t row, int thread)
 {
     const partition_round &round = args.round;
-    const int lanes = int(args.plan.lanes), lane = int(threadIdx.x) % lanes, team = int(threadIdx.x) / lanes;
+    const int lanes = int(args.plan.lanes), lane = thread % lanes, team = thread / lanes;
     const int teams = int(args.plan.teams), tiles = team < teams ? int(round.tiles.count) : 0;
     /* The lane's first place in the copy, and how far its run goes on from there. */
     auto run_in = [&](int tile) {
@@ -203,16 +214,24 @@ ON_DEVICE void add_bucket(const scatter_arguments &args, Adder &adder, BucketPar
         const uint16_t *start = round.starts + (unsigned(tile) * (round.plan.buckets + 1) + own.bucket);
         return int2{tile * int(round.plan.tile_room) + start[0] + lane, start[1] - start[0] - lane};
     };
+    const unsigned char *elements = HasColumns ? scatter_row(&args.scatter, row) : nullptr;
     auto load = [&](Positions at) {
         at.load<uint16_t, false, true>(round.keys, 1, adder.keys);
-        load_numbers(args.scatter, adder,
-                     [&](auto type, auto &values) { at.load<decltype(type), false, true>(round.elements, 1, values); });
+        if constexpr (HasColumns) {
+            int columns[Adder::size];
+            at.load<int, false, true>(round.elements, 1, columns);
+            load_columns<false>(args.scatter, adder, elements, round.tiles.first * round.plan.tile_room, columns);
+        } else {
+            load_numbers(args.scatter, adder, [&](auto type, auto &values) {
+                at.load<decltype(type), false, true>(round.elements, 1, values);
+            });
+        }
         at.drop_missing(adder.keys);
     };
     int2 next = run_in(team * tiles / teams);
     if (Adder::has_limbs && next.y > 0)
         load(Positions(next.x, lanes, next.y, Adder::size));
-    adder.choose_scale(0, next.y > 0, round.sizes[own.bucket]);
+    adder.choose_scale(row, next.y > 0, round.sizes[own.bucket]);
     int tile = team * own.parts + own.part;
 #pragma unroll 1
     for (next = run_in(tile); __any_sync(~0U, tile < tiles);) {
@@ -312,10 +331,10 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     __builtin_assume(scatter.indptr.is_direct);
     if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED || (IsNarrow && !HasLimbs))
         __builtin_assume(plan.shared_keys == 0);
-    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != (Walk == WALK_BUCKETS))
+    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != (Walk >= WALK_BUCKETS))
         return;
-    const BucketPart own = Walk == WALK_BUCKETS ? bucket_part(args.round) : BucketPart{};
-    if (Walk == WALK_BUCKETS && own.parts == 0)
+    const BucketPart own = Walk >= WALK_BUCKETS ? bucket_part(args.round) : BucketPart{};
+    if (Walk >= WALK_BUCKETS && own.parts == 0)
         return;
     for (uint32_t i = threadIdx.x; i < plan.shared_bytes / sizeof(uint32_t); i += blockDim.x)
         shared_at<uint32_t>(0)[i] = 0;
@@ -339,11 +358,13 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
         else
             add_columns(args, adder, scatter_row(&scatter, row), lane, slice);
         first_cell += uint64_t{blockIdx.x % plan.row_tiles} * plan.tile_rows * args.table.row_step;
-    } else if constexpr (Walk == WALK_BUCKETS) {
-        first_cell += own.bucket;
-        Sink sink = {args, first_cell, threadIdx.x & (plan.copies - 1)};
+    } else if constexpr (Walk >= WALK_BUCKETS) {
+        const uint32_t rows = Walk == WALK_BUCKETS ? 1 : plan.tile_rows, row = threadIdx.x % rows,
+                       thread = threadIdx.x / rows;
+        first_cell += own.bucket * rows;
+        Sink sink = {args, first_cell + row, (thread & (plan.copies - 1)) * rows + row};
         Adder<IsNarrow, HasProducts, HasLimbs> adder(sink);
-        add_bucket(args, adder, own);
+        add_bucket<Walk == WALK_BUCKET_COLUMNS>(args, adder, own, row, int(thread));
     } else {
         uint32_t lane = threadIdx.x % PLAN_WARP_THREADS;
         uint64_t team = uint64_t{blockIdx.x} * plan.teams + threadIdx.x / PLAN_WARP_THREADS;
@@ -368,7 +389,7 @@ scatter_kernel_fn *kernel_for(const scatter_plan &plan, bool has_products)
     if constexpr (Walk != WALK_SORTED && Walk != WALK_SEGMENTS)
         if (plan.is_narrow && plan.shared_keys > 0)
             return has_products ? scatter_sums<Walk, true, true, true> : scatter_sums<Walk, true, false, true>;
-    if constexpr (Walk != WALK_BUCKETS)
+    if constexpr (Walk < WALK_BUCKETS)
         if (plan.is_narrow)
             return has_products ? scatter_sums<Walk, true, true> : scatter_sums<Walk, true, false>;
     return has_products ? scatter_sums<Walk, false, true> : scatter_sums<Walk, false, false>;
@@ -378,8 +399,8 @@ scatter_kernel_fn *kernel_for(const scatter_plan &plan, bool has_products)
 
 scatter_kernel_fn *scatter_sums_kernel(const scatter_plan &plan, bool has_products)
 {
-    constexpr decltype(&kernel_for<WALK_COLUMNS>) choosers[] = {kernel_for<WALK_COLUMNS>,  kernel_for<WALK_SORTED>,
-                                                                kernel_for<WALK_SEGMENTS>, kernel_for<WALK_INDICES>,
-                                                                kernel_for<WALK_ENTRIES>,  kernel_for<WALK_BUCKETS>};
+    constexpr decltype(&kernel_for<WALK_COLUMNS>) choosers[] = {
+        kernel_for<WALK_COLUMNS>, kernel_for<WALK_SORTED>,  kernel_for<WALK_SEGMENTS>,      kernel_for<WALK_INDICES>,
+        kernel_for<WALK_ENTRIES>, kernel_for<WALK_BUCKETS>, kernel_for<WALK_BUCKET_COLUMNS>};
     return choosers[plan.walk](plan, has_products);
 }

@@ -9,7 +9,6 @@ enum {
     LEAST_SORTED_ELEMENTS = 1 << 16,
     LEAST_SORTED_LINE_BYTES = 256,
     FEW_CELLS = 2048,
-    CACHED_BYTES = 24 << 20,
     LEAST_PARTITIONED_ELEMENTS = 1 << 19,
     ROUND_ELEMENTS = 1 << 26,
     BLOCK_RESERVED_BYTES = 1024, /* of shared memory, which the driver takes */
@@ -128,14 +127,14 @@ static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t b
         cell_bytes = set_planes(scatter, false, plan);
     uint64_t key_bytes = plan->tile_rows * cell_bytes, fitting = u64_min(room / key_bytes, keys);
     bool has_most = keys - fitting <= keys / (plan->is_narrow ? 8 : 2);
-    bool pays = plan->walk == WALK_BUCKETS || (!walks_runs(plan) && keys > 0 && has_most && block_length >= 4 * keys);
+    bool pays = plan->walk >= WALK_BUCKETS || (!walks_runs(plan) && keys > 0 && has_most && block_length >= 4 * keys);
     plan->shared_keys = pays ? (uint32_t)fitting : 0;
     uint64_t copies = pays ? u64_min(room / (fitting * key_bytes), block_length / (4 * keys)) : 1;
     uint64_t most_copies = plan->is_narrow ? PLAN_WARP_THREADS : UINT64_MAX;
     plan->copies = 1;
     while (2 * (uint64_t)plan->copies <= u64_min(u64_min(copies, most_copies), (uint64_t)plan->lanes * plan->teams))
         plan->copies *= 2;
-    plan->lanes_are_apart = is_full && plan->copies >= plan->lanes && plan->walk != WALK_BUCKETS;
+    plan->lanes_are_apart = is_full && plan->copies >= plan->lanes && plan->walk < WALK_BUCKETS;
     plan->shared_pitch = plan->shared_keys * plan->tile_rows * plan->copies;
     plan->samples_offset = (uint32_t)(plan->shared_pitch * cell_bytes);
     plan->limbs_offset = plan->samples_offset - plan->shared_pitch * plan->limbs * (uint32_t)sizeof(uint32_t);
@@ -165,7 +164,7 @@ static uint64_t plan_blocks(const struct plan_rules *rules, const struct scatter
     plan_teams(scatter, room, plan);
     /* More waves of blocks even out, but each block has its own cells to clear and to empty, and runs that it cuts. */
     uint64_t shared_waves = plan->keys * (uint64_t)plan->tile_rows <= FEW_CELLS ? 2 : 1;
-    uint64_t waves = plan->walk == WALK_SEGMENTS ? 1 : plan->walk == WALK_SORTED ? 4 : 8;
+    uint64_t waves = plan->walk == WALK_SEGMENTS ? 1 : scatter->is_sparse ? 8 : 4;
     uint64_t blocks = plan_slices(scatter, wave * shared_waves, plan);
     plan_shared(scatter, room, u64_min((uint64_t)plan->slice_length * plan->teams, length_of(scatter)), plan);
     return plan->shared_keys > 0 ? blocks : plan_slices(scatter, wave * waves, plan);
@@ -201,50 +200,33 @@ struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struc
 /* A tile costs the same however few elements it has. */
 static bool would_fill_tiles(const struct scatter *scatter)
 {
-    uint64_t size = scatter->elements.size;
-    if (scatter->is_sparse)
-        return 2 * scatter->major.window.count >= scatter->major.length;
-    return (scatter->is_across ? scatter->rows : 1) * scatter->columns * size
-        >= (uint64_t)PARTITION_THREADS * PARTITION_THREAD_BYTES
-        && (!scatter->is_across || scatter->rows * size < LEAST_SORTED_LINE_BYTES);
+    return scatter->is_sparse ? 2 * scatter->major.window.count >= scatter->major.length
+                              : scatter->columns >= PARTITION_THREADS * (PARTITION_THREAD_BYTES / sizeof(float));
 }
 
-static bool can_partition(const struct scatter *scatter, const struct scatter_plan *plan)
+/* On an H100, a partition takes half as long as an atomic addition in the table for each element. */
+static bool should_partition(const struct scatter *scatter, const struct scatter_plan *plan)
 {
     const struct vector *elements = &scatter->elements;
     uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
-    return plan->is_tuned && plan->keys > 0 && plan->shared_keys == 0 && !scatter->finisher.is_weighted
-        && elements->size >= sizeof(float)
+    bool can_sort = scatter->lies_across ? rows * elements->size < LEAST_SORTED_LINE_BYTES
+                                         : !scatter->finisher.is_weighted && elements->size >= sizeof(float)
+            && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
+    return plan->is_tuned && plan->keys > 0 && plan->shared_keys == 0 && can_sort
         && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
         && would_fill_tiles(scatter) && length_of(scatter) >= 2 * (uint64_t)plan->keys
-        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS
-        && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
-}
-
-/*
- * On an H100, a partition takes half as long as one atomic addition in the table for each element. Four to adjacent
- * cells cost about as much as one, and those that miss the L2 cache three times as much.
- */
-static bool is_table_quicker(const struct scatter *scatter, const struct scatter_plan *plan)
-{
-    uint64_t busy_planes = scatter->planes.has_linear + 2 * scatter->planes.has_products + !plan->is_narrow;
-    bool is_cached = scatter->rows * scatter->groups * busy_planes * sizeof(double) <= CACHED_BYTES;
-    return plan->key_step >= 4 * busy_planes * (is_cached ? 1 : 3);
+        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS;
 }
 
 static void plan_tiles(const struct scatter *scatter, struct partition_plan *partition)
 {
-    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
-    uint32_t thread_elements = PARTITION_THREAD_BYTES / scatter->elements.size;
-    partition->tile_rows = scatter->is_across ? (uint32_t)rows : 1;
-    partition->row_tiles = (uint32_t)rows / partition->tile_rows;
-    partition->lanes = PARTITION_THREADS / partition->tile_rows;
-    partition->tile_columns = partition->lanes * thread_elements;
-    partition->tile_room = PARTITION_THREADS * thread_elements;
-    partition->tiles = partition->row_tiles * divide_rounding_up(length_of(scatter), partition->tile_columns);
+    uint32_t size = partition->sorts_columns ? sizeof(uint32_t) : scatter->elements.size;
+    partition->row_tiles = scatter->is_sparse || partition->sorts_columns ? 1 : (uint32_t)scatter->rows;
+    partition->tile_room = PARTITION_THREADS * PARTITION_THREAD_BYTES / size;
+    partition->tiles = partition->row_tiles * divide_rounding_up(length_of(scatter), partition->tile_room);
     uint64_t rounds = divide_rounding_up(partition->tiles, ROUND_ELEMENTS / partition->tile_room);
     partition->round_tiles = (uint32_t)divide_rounding_up(partition->tiles, rounds);
-    partition->element_bytes = scatter->elements.data ? scatter->elements.size : 0;
+    partition->element_bytes = scatter->elements.data ? size : 0;
     partition->shared_bytes = (uint32_t)(partition->tile_room * (partition->element_bytes + sizeof(uint16_t))
                                          + PARTITION_CURSORS * sizeof(uint32_t));
     uint64_t room = (uint64_t)partition->round_tiles * partition->tile_room;
@@ -258,29 +240,32 @@ static void plan_tiles(const struct scatter *scatter, struct partition_plan *par
 struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
                                          const struct scatter_plan *plan)
 {
-    if (!can_partition(scatter, plan))
+    if (!should_partition(scatter, plan))
         return (struct partition_plan){0};
     struct scatter_plan sums = {.is_tuned = true,
                                 .is_narrow = plan->is_narrow,
-                                .walk = WALK_BUCKETS,
+                                .walk = scatter->lies_across ? WALK_BUCKET_COLUMNS : WALK_BUCKETS,
                                 .threads = SCATTER_MAX_THREADS,
-                                .tile_rows = 1,
+                                .tile_rows = plan->key_step,
                                 .row_tiles = 1};
-    uint64_t cells = scatter->rows * scatter->groups;
-    uint64_t most_keys = (rules->most_shared_bytes - sizeof(struct row_sample)) / set_planes(scatter, false, &sums);
-    uint64_t buckets = round_up(divide_rounding_up(cells, most_keys), rules->processors);
+    uint64_t keys = scatter->rows * scatter->groups / sums.tile_rows;
+    uint64_t most_keys =
+        (rules->most_shared_bytes / sums.tile_rows - sizeof(struct row_sample)) / set_planes(scatter, false, &sums);
+    uint64_t buckets = round_up(divide_rounding_up(keys, most_keys), rules->processors);
     if (buckets >= PARTITION_CURSORS)
         return (struct partition_plan){0};
     struct partition_plan partition = {(uint32_t)buckets, (UINT64_C(1) << PARTITION_SHIFT) / buckets + 1,
-                                       is_table_quicker(scatter, plan)};
+                                       scatter->lies_across};
     plan_tiles(scatter, &partition);
     sums.blocks = 2 * partition.buckets;
-    sums.key_step = partition.buckets;
-    sums.keys = (uint32_t)divide_rounding_up(cells, buckets);
-    /* A team takes nearly every run in one batch. */
+    sums.key_step = partition.buckets * sums.tile_rows;
+    sums.keys = (uint32_t)divide_rounding_up(keys, buckets);
+    /* A team takes nearly every run in one batch, unless it would be wider than a warp. */
     double run = (double)partition.tile_room / partition.buckets;
-    sums.lanes = (uint32_t)ceil((run + 2.5 * sqrt(run)) / (sums.is_narrow ? SCATTER_MAX_BATCH : SCATTER_MAX_BATCH / 2));
-    sums.teams = sums.threads / sums.lanes;
+    uint64_t lanes =
+        (uint64_t)ceil((run + 2.5 * sqrt(run)) / (sums.is_narrow ? SCATTER_MAX_BATCH : SCATTER_MAX_BATCH / 2));
+    sums.lanes = (uint32_t)u64_clamp(PLAN_WARP_THREADS / sums.tile_rows, 1, lanes);
+    sums.teams = sums.threads / (sums.lanes * sums.tile_rows);
     plan_shared(scatter, rules->most_shared_bytes, (uint64_t)(run * partition.round_tiles), &sums);
     partition.sums = sums;
     return partition;

@@ -20,12 +20,13 @@ enum {
 };
 
 enum scatter_walk {
-    WALK_COLUMNS,  /* of a dense matrix */
-    WALK_SORTED,   /* the same, in the order of their labels */
-    WALK_SEGMENTS, /* of a sparse one, where indptr alone tells the entries' cells */
-    WALK_INDICES,  /* where the indices are the cells */
-    WALK_ENTRIES,  /* where it takes both, or labels or weights */
-    WALK_BUCKETS,  /* of a partition */
+    WALK_COLUMNS,        /* of a dense matrix */
+    WALK_SORTED,         /* the same, in the order of their labels */
+    WALK_SEGMENTS,       /* of a sparse one, where indptr alone tells the entries' cells */
+    WALK_INDICES,        /* where the indices are the cells */
+    WALK_ENTRIES,        /* where it takes both, or labels or weights */
+    WALK_BUCKETS,        /* of a partition */
+    WALK_BUCKET_COLUMNS, /* the same, where it has sorted the columns' numbers */
 };
 
 /*
@@ -71,15 +72,15 @@ struct row_sample {
  * A table that is too large for shared memory is dealt out to buckets that fit. A cell's bucket is the remainder of its
  * index, and its key there the quotient. The elements are sorted by bucket a tile at a time, into a copy with the same
  * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the copy's size.
+ *
+ * Where a column's elements are neighbours, they stay in place. Its label then stands for the cell, and its number in
+ * the round for the element.
  */
 struct partition_plan {
-    uint32_t buckets;      /* 0 if it would not pay */
-    uint64_t reciprocal;   /* of that, times 2^PARTITION_SHIFT */
-    bool needs_common_key; /* it pays only if additions in the table would queue for one */
-    uint32_t tile_rows;
+    uint32_t buckets;    /* 0 if it would not pay */
+    uint64_t reciprocal; /* of that, times 2^PARTITION_SHIFT */
+    bool sorts_columns;
     uint32_t row_tiles;
-    uint32_t lanes;
-    uint32_t tile_columns;
     uint32_t tile_room; /* in elements */
     uint64_t tiles;
     uint32_t round_tiles;

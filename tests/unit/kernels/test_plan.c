@@ -341,17 +341,15 @@ START_TEST(partitions_fit_the_card_and_cover_their_cells_and_elements)
         partitions++;
         /* Each round adds only its buckets' sizes. */
         ck_assert_uint_lt(partition.sorted_bytes - (partition.starts_offset - partition.sizes_offset), 700 << 20);
-        ck_assert_uint_le(partition.tiles * partition.tile_room, 3 * length * (scatter.is_sparse ? 1 : scatter.rows));
+        ck_assert_uint_le(partition.tiles * partition.tile_room, 2 * length * partition.row_tiles);
         uint64_t last_cell = (uint64_t)sums->keys * partition.buckets - 1;
         ck_assert_uint_eq(last_cell * partition.reciprocal >> PARTITION_SHIFT, sums->keys - 1);
         ck_assert(partition.buckets < PARTITION_CURSORS && partition.shared_bytes < (cards[_i].block_kib - 1) << 10
-                  && partition.tile_rows * partition.tile_columns <= partition.tile_room
-                  && partition.tile_rows * partition.row_tiles == (scatter.is_sparse ? 1 : scatter.rows)
-                  && partition.tiles / partition.row_tiles * partition.tile_columns >= length
+                  && sums->tile_rows * partition.row_tiles == (scatter.is_sparse ? 1 : scatter.rows)
+                  && partition.tiles / partition.row_tiles * partition.tile_room >= length
                   && sums->shared_bytes <= cards[_i].block_kib << 10 && sums->shared_keys == sums->keys
-                  && sums->keys <= UINT16_MAX
-                  && (uint64_t)sums->keys * partition.buckets >= scatter.rows * scatter.groups && sums->teams > 0
-                  && sums->lanes * sums->teams <= sums->threads);
+                  && sums->keys <= UINT16_MAX && (uint64_t)sums->keys * sums->key_step >= scatter.rows * scatter.groups
+                  && sums->teams > 0 && sums->tile_rows * sums->lanes * sums->teams <= sums->threads);
     }
     ck_assert_uint_gt(partitions, 100);
 }
