@@ -90,31 +90,43 @@ static bool widen_lines(const struct chunk *chunk, struct lines *lines, int64_t 
     return true;
 }
 
-/* Says whether the sums are true. With `splits`, the last kind of sum is that of the heads, and `tail_sums` go with it.
+static void sum_runs_of_doubles(const struct chunk *chunk, const double *values, double *sums)
+{
+    const struct lines lines = {(const unsigned char *)values, DTYPE_F64};
+    chunk->loops->sum_runs(&lines, chunk->scratch->run_ends, chunk->scratch->runs, sums, NULL);
+}
+
+/*
+ * Says whether the sums are true. With `splits`, the squares are split, or the elements if no squares are wanted. The
+ * sums of their heads then take their place, and `tail_sums` has the rest.
  */
 static bool sum_runs_plainly(const struct chunk *chunk, const struct lines *lines, bool splits)
 {
     const bool has_products = chunk->scatter->planes.has_products;
     struct scatter_scratch *scratch = chunk->scratch;
-    double *last = has_products ? scratch->squares : scratch->sums;
-    if (splits)
+    double *largest = has_products ? scratch->squares : scratch->sums;
+    if (splits) {
         chunk->loops->split(lines, has_products, scratch->heads, scratch->tails);
-    flag_clear(FLAG_INEXACT);
-    if (has_products || !splits)
+        flag_clear(FLAG_INEXACT);
+        if (has_products)
+            chunk->loops->sum_runs(lines, scratch->run_ends, scratch->runs, scratch->sums, NULL);
+        sum_runs_of_doubles(chunk, scratch->heads, largest);
+        sum_runs_of_doubles(chunk, scratch->tails, scratch->tail_sums);
+    } else {
+        flag_clear(FLAG_INEXACT);
         chunk->loops->sum_runs(lines, scratch->run_ends, scratch->runs, scratch->sums,
-                               has_products && !splits ? scratch->squares : NULL);
-    for (int part = 0; splits && part < 2; part++)
-        chunk->loops->sum_runs(
-            &(struct lines){(unsigned char *)(part == 0 ? scratch->heads : scratch->tails), DTYPE_F64},
-            scratch->run_ends, scratch->runs, part == 0 ? last : scratch->tail_sums, NULL);
+                               has_products ? scratch->squares : NULL);
+    }
     bool are_true = !flag_is_raised(FLAG_INEXACT);
     for (size_t run = 0; run < scratch->runs; run++)
-        are_true &= fabs(last[run]) + (splits ? fabs(scratch->tail_sums[run]) : 0) < LARGEST_ADDEND;
+        are_true &= fabs(largest[run]) + (splits ? fabs(scratch->tail_sums[run]) : 0) < LARGEST_ADDEND;
     return are_true;
 }
 
-/* Most runs of f32, and of whole numbers, add up in plain doubles without rounding. f64 and the squares of f32 do once
- * split. */
+/*
+ * Most runs of f32, and of whole numbers, add up in plain doubles without rounding. Most of f64, and of the squares of
+ * f32, do so once they are split.
+ */
 static bool add_runs_plainly(const struct chunk *chunk, const struct lines *lines, bool splits)
 {
     const struct planes planes = chunk->scatter->planes;

@@ -30,6 +30,8 @@ INLINE void round_to(const struct scatter *scatter, const struct table *table, e
                  *products = table_at(table, scatter->planes.products, run->first);
     struct finisher centred = {
         .result = result, .has_products = true, .is_centred = true, .correction = asked->correction};
+    struct finisher root = centred;
+    root.is_root = true;
     if (!asked->has_products && !asked->divides)
         round_as(linear, NULL, table->pitch, (struct finisher){.result = result}, run);
     else if (!asked->has_products)
@@ -37,7 +39,7 @@ INLINE void round_to(const struct scatter *scatter, const struct table *table, e
     else if (!asked->is_root)
         round_as(linear, products, table->pitch, centred, run);
     else
-        round_as(linear, products, table->pitch, (centred.is_root = true, centred), run);
+        round_as(linear, products, table->pitch, root, run);
 }
 
 __attribute__((flatten)) void SIMD_NAME(round_cell_run)(const struct scatter *scatter, const struct table *table,

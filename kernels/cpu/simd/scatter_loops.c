@@ -192,7 +192,7 @@ static uint64_t round_cell(const struct scatter *scatter, const struct table *ta
 static uint64_t round_cells(const struct scatter *restrict scatter, const struct table *restrict table,
                             struct range cells, unsigned char *restrict results)
 {
-    const bool takes_runs = scatter->finisher.kind == PARTIAL_FLOAT || scatter->finisher.is_centred;
+    const bool rounds_in_vectors = scatter->finisher.kind == PARTIAL_FLOAT || scatter->finisher.is_centred;
     const unsigned size = scatter->finisher.result_size;
     uint64_t overflow = UINT64_MAX, groups[CELL_RUN], places[CELL_RUN];
     struct cell_run run;
@@ -206,12 +206,12 @@ static uint64_t round_cells(const struct scatter *restrict scatter, const struct
             for (; i < end; i++, cell.group += step.group, cell.place += step.place)
                 groups[i] = cell.group, places[i] = cell.place;
         }
-        for (size_t i = 0; takes_runs && i < run.count; i++)
+        for (size_t i = 0; rounds_in_vectors && i < run.count; i++)
             run.counts[i] = (double)(int64_t)cell_count(scatter, table, (struct cell){run.first + i, groups[i]});
-        if (takes_runs)
+        if (rounds_in_vectors)
             SIMD_NAME(round_cell_run)(scatter, table, &run);
         for (size_t i = 0; i < run.count; i++) {
-            if (__builtin_expect(!takes_runs || !run.are_settled[i], 0))
+            if (__builtin_expect(!rounds_in_vectors || !run.are_settled[i], 0))
                 overflow = u64_min(
                     overflow,
                     round_cell(scatter, table, (struct cell){run.first + i, groups[i], places[i]}, &run.bits[i]));
