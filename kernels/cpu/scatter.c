@@ -305,7 +305,7 @@ static void take_columns(const struct chunk *chunk)
     if (scatter->finisher.is_weighted)
         read_weights(chunk);
     scratch->runs = scatter->lies_across || scatter->finisher.is_weighted ? 0 : find_runs(scratch, chunk->range.count);
-    if (!scatter->elements.data) {
+    if (scatter->is_all_ones) {
         count_columns(chunk);
         return;
     }

@@ -1,4 +1,4 @@
-target_sources(rcs-core PRIVATE plan/plan.c plan/scatter_plan.c)
+target_sources(rcs-core PRIVATE plan/partition_plan.c plan/plan.c plan/scatter_plan.c)
 if(RCS_HAVE_CUDA)
     target_sources(rcs-core PRIVATE launch.cu scatter.cu
                    device/scatter_partition.cu device/scatter_steps.cu device/scatter_sums.cu

@@ -55,22 +55,21 @@ size_t list_offset(const card_scatter *job, int list)
     return list == 0 ? 0 : list_offset(job, list - 1) + list_bytes(job, list - 1);
 }
 
+/* Plans are made before there is memory. */
 template <class Type>
 Type *list_at(const card_scatter *job, enum list list)
 {
-    return list_bytes(job, list) > 0 ? reinterpret_cast<Type *>(job->spare + list_offset(job, list)) : nullptr;
+    return job->spare && list_bytes(job, list) > 0 ? reinterpret_cast<Type *>(job->spare + list_offset(job, list))
+                                                   : nullptr;
 }
 
 scatter as_listed(const card_scatter *job)
 {
-    /* Plans are made before there is memory, and would take a vector with no data for ones. */
-    static const double stand_in = 0;
     scatter listed = job->scatter;
     if (list_bytes(job, LIST_LABELS) > 0)
-        listed.labels = vector_packed(job->spare, DTYPE_I32, listed.columns);
+        listed.labels = vector_packed(list_at<int32_t>(job, LIST_LABELS), DTYPE_I32, listed.columns);
     if (list_bytes(job, LIST_WEIGHTS) > 0)
-        listed.weights =
-            vector_packed(job->spare ? list_at<double>(job, LIST_WEIGHTS) : &stand_in, DTYPE_F64, listed.columns);
+        listed.weights = vector_packed(list_at<double>(job, LIST_WEIGHTS), DTYPE_F64, listed.columns);
     return listed;
 }
 
@@ -118,12 +117,9 @@ cudaError_t queue_blocks(const card_scatter *job, scatter_kernel_fn *kernel, cud
                          const scatter_arguments &args)
 {
     /* Always the same, so that threads with other plans do not lower it. */
-    if (config.dynamicSmemBytes > PLAN_MAX_SHARED_BYTES / 2) {
-        cudaFuncAttributes attributes;
-        CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
+    if (config.dynamicSmemBytes > PLAN_MAX_SHARED_BYTES)
         CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      int(job->rules.most_shared_bytes - attributes.sharedSizeBytes)));
-    }
+                                      int(job->rules.most_shared_bytes)));
     config.stream = stream_of(job);
     return cudaLaunchKernelEx(&config, kernel, args);
 }
@@ -181,12 +177,11 @@ cudaError_t queue_adding(card_scatter *job, const scatter_arguments &args)
 scatter_arguments margin_arguments(const card_scatter *job)
 {
     scatter listed = as_listed(job);
-    scatter_arguments args = {scatter_margin(&listed),
-                              {const_cast<double *>(job->table.margin), job->table.margin_pitch}};
+    scatter_arguments args = {
+        scatter_margin(&listed), {const_cast<double *>(job->table.margin), job->table.margin_pitch}, job->margin_plan};
+    args.round.plan = job->margin_partition;
     args.table.counters = job->table.counters;
     table_set_rows(&args.scatter, &args.table, {0, args.scatter.rows});
-    args.plan = scatter_plan_for(&job->rules, &args.scatter);
-    args.round.plan = partition_plan_for(&job->rules, &args.scatter, &args.plan);
     return args;
 }
 
@@ -228,9 +223,11 @@ size_t card_scatter_plan(struct card_scatter *job, const struct scatter *scatter
     table &table = job->table;
     uint64_t cells = scatter->rows * scatter->groups, each = total_bytes(scatter->finisher.has_products);
     job->scatter = *scatter;
-    struct scatter listed = as_listed(job);
+    struct scatter listed = as_listed(job), margin = scatter_margin(&listed);
     job->plan = scatter_plan_for(&job->rules, &listed);
     job->partition = partition_plan_for(&job->rules, &listed, &job->plan);
+    job->margin_plan = scatter_plan_for(&job->rules, &margin);
+    job->margin_partition = partition_plan_for(&job->rules, &margin, &job->margin_plan);
     table = {.pitch = table_pitch(cells),
              .margin_pitch = table_pitch(scatter->groups),
              .bitmap_room = scatter_bitmap_room(scatter, cells)};
@@ -243,9 +240,9 @@ size_t card_scatter_plan(struct card_scatter *job, const struct scatter *scatter
         scatter->planes.tally > 0 ? u64_min(u64_max(plane_bytes / 2, LEAST_TOTALS_BYTES) / each, cells) : 0;
     job->total_bytes =
         table.batch.count * each + (scatter_has_margin_totals(scatter) ? scatter->groups * sizeof(wide) : 0);
-    uint64_t passing_bytes = u64_max(sorts(job) ? sort_bytes(job) : job->partition.sorted_bytes,
-                                     margin_arguments(job).round.plan.sorted_bytes);
-    return job->table_bytes + round_up(u64_max(job->total_bytes, list_offset(job, LISTS) + passing_bytes), ALIGNMENT);
+    uint64_t sorting_bytes =
+        u64_max(sorts(job) ? sort_bytes(job) : job->partition.sorted_bytes, job->margin_partition.sorted_bytes);
+    return job->table_bytes + round_up(u64_max(job->total_bytes, list_offset(job, LISTS) + sorting_bytes), ALIGNMENT);
 }
 
 bool card_scatter_add(struct card_scatter *job, unsigned char *memory, void *results, bool checks)

@@ -2,7 +2,7 @@
 #ifndef RCS_KERNELS_CUDA_SCATTER_H
 #define RCS_KERNELS_CUDA_SCATTER_H
 
-#include "kernels/cuda/plan/scatter_plan.h"
+#include "kernels/cuda/plan/partition_plan.h"
 #include "kernels/scatter/table.h"
 
 #ifdef __cplusplus
@@ -19,6 +19,8 @@ struct card_scatter {
     struct scatter scatter;
     struct scatter_plan plan;
     struct partition_plan partition;
+    struct scatter_plan margin_plan;
+    struct partition_plan margin_partition;
     struct table table;   /* its counters, margin and planes follow each other, and then its bitmaps */
     size_t table_bytes;   /* of all those */
     size_t total_bytes;   /* of a batch's totals, and then the margin's */

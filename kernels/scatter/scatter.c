@@ -148,6 +148,7 @@ struct scatter scatter_margin(const struct scatter *scatter)
         .groups = scatter->has_margin ? scatter->groups : 0,
         .has_labels = scatter->has_labels,
         .is_margin = true,
+        .is_all_ones = !scatter->finisher.is_weighted,
         .elements = scatter->finisher.is_weighted ? scatter->weights : ones,
         .weights = absent,
         .labels = scatter->labels,

@@ -58,10 +58,11 @@ struct scatter {
     bool is_sparse;
     bool is_margin;
     bool has_margin;
+    bool is_all_ones; /* so the elements are not read */
     bool lies_across; /* a dense matrix's rows are neighbours in memory */
     bool is_across;   /* the rows are neighbours in the table, also where the CPU gathers them */
 
-    struct vector elements; /* the first row's, or the entries. With no data they are all 1. */
+    struct vector elements; /* the first row's, or the entries */
     struct axes row_axes;
     struct vector weights;
     struct vector labels;
@@ -133,6 +134,12 @@ ANYWHERE double scatter_weight(const struct scatter *scatter, uint64_t column)
         return weights->size == sizeof(float) ? ((const float *)weights->data)[column]
                                               : ((const double *)weights->data)[column];
     return number_value(vector_bits(weights, column), weights->dtype, weights->bias);
+}
+
+/* Its entries, or a dense matrix's columns. */
+ANYWHERE uint64_t scatter_length(const struct scatter *scatter)
+{
+    return scatter->is_sparse ? scatter->entries : scatter->columns;
 }
 
 /* Of a dense matrix. */

@@ -47,7 +47,7 @@ public:
     ON_DEVICE void take_run()
     {
         set_aside();
-        add_here<true>();
+        add_to_registers<true>();
     }
 
     ON_DEVICE void take()
@@ -60,9 +60,9 @@ public:
 #pragma unroll 1
         while (has_keys()) {
             if constexpr (HasLimbs)
-                add_one_there();
+                pass_one_to_sink();
             else
-                add_half_there();
+                pass_half_to_sink();
         }
     }
 
@@ -90,7 +90,7 @@ public:
         set_aside();
 #pragma unroll 1
         for (;;) {
-            add_here<false>();
+            add_to_registers<false>();
             unsigned least = UINT_MAX;
             unrolled<size>([&](int i) { least = min(least, unsigned(keys[i])); });
             if (int(least) < 0)
@@ -215,7 +215,7 @@ private:
     }
 
     template <bool IsRun>
-    ON_DEVICE void add_here()
+    ON_DEVICE void add_to_registers()
     {
         auto is_here = [&](int i) { return IsRun || keys[i] == key; };
         if constexpr (IsNarrow) {
@@ -260,7 +260,7 @@ private:
             bool has_any = false;
             unrolled<size>([&](int i) { has_any |= keys[i] == key; });
             if (has_any)
-                add_here<false>();
+                add_to_registers<false>();
             if (keys[size - 1] < 0 || keys[size - 1] != keys[size - 2] || keys[size - 1] != keys[size - 3])
                 return;
             flush();
@@ -296,7 +296,7 @@ private:
     }
 
     /* Limbs mostly leave few elements, at any place in the batch. */
-    ON_DEVICE void add_one_there()
+    ON_DEVICE void pass_one_to_sink()
     {
         int found = -1;
         unsigned place = 0;
@@ -317,7 +317,7 @@ private:
     }
 
     /* The table is quicker with several additions in flight. */
-    ON_DEVICE void add_half_there()
+    ON_DEVICE void pass_half_to_sink()
     {
         enum { LINEAR = 1, PRODUCT = 2, PRODUCT_ERROR = 4, TALLY = 8 };
         bool tallies = skipped != 0 && scatter.planes.tally_counts != TALLY_NONE;

@@ -2,7 +2,7 @@
 #ifndef RCS_KERNELS_CUDA_DEVICE_SCATTER_ARGUMENTS_H
 #define RCS_KERNELS_CUDA_DEVICE_SCATTER_ARGUMENTS_H
 
-#include "kernels/cuda/plan/scatter_plan.h"
+#include "kernels/cuda/plan/partition_plan.h"
 #include "kernels/scatter/table.h"
 
 constexpr unsigned STEP_THREADS = 256;
@@ -42,6 +42,7 @@ struct scatter_arguments {
     struct partition_round round;
 };
 
+/* None has static shared memory. */
 typedef void scatter_kernel_fn(struct scatter_arguments);
 
 scatter_kernel_fn *scatter_sums_kernel(const struct scatter_plan &plan, bool has_products);

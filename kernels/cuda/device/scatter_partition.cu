@@ -1,4 +1,4 @@
-/* Sorts a scatter's elements by bucket, a tile at a time, as scatter_plan.h lays out. */
+/* Sorts a scatter's elements by bucket, a tile at a time, as partition_plan.h lays out. */
 #include "kernels/cuda/device/scatter_reader.cuh"
 
 #include <cub/block/block_scan.cuh>
@@ -7,12 +7,12 @@ namespace
 {
 
 /* Runs of keys, and a key that most elements have, are quicker in a thread's registers. */
-__global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose(const __grid_constant__ scatter_arguments args)
+__global__ void __launch_bounds__(SCATTER_MAX_THREADS) choose_partition(const __grid_constant__ scatter_arguments args)
 {
     const scatter &scatter = args.scatter;
     const vector &keys = scatter.is_sparse ? scatter.indices : scatter.labels;
     __builtin_assume(keys.is_direct);
-    uint64_t at = threadIdx.x * ((scatter.is_sparse ? scatter.entries : scatter.columns) - 1) / blockDim.x;
+    uint64_t at = threadIdx.x * (scatter_length(&scatter) - 1) / blockDim.x;
     uint64_t key = vector_integer(&keys, at), step = vector_integer(&keys, at + 1) - key;
     unsigned near_pairs = __syncthreads_count(step <= 1);
     if (threadIdx.x == 0)
@@ -40,7 +40,7 @@ ON_DEVICE void read_tile(const scatter_arguments &args, uint32_t tile, int (&key
     }
     const Positions at(slice.first + lane, PARTITION_THREADS, int(slice.count - lane), Size);
     load_integers<true>(scatter.is_sparse ? scatter.indices : scatter.labels, at, keys);
-    if (plan.sorts_columns)
+    if (scatter.lies_across)
         unrolled<Size>([&](int i) { elements[i] = (tile * Size + i) * PARTITION_THREADS + lane; });
     else if (plan.element_bytes > 0)
         at.load<Element>(scatter_row(&scatter, row), int(scatter.elements.axes.each[0].stride), elements);
@@ -71,11 +71,12 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
     constexpr unsigned size = PARTITION_THREAD_BYTES / sizeof(Element), room = size * PARTITION_THREADS;
     constexpr unsigned own_cursors = PARTITION_CURSORS / PARTITION_THREADS;
     using Scan = cub::BlockScan<uint32_t, PARTITION_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-    __shared__ typename Scan::TempStorage scan;
     extern __shared__ uint4 shared_tile[];
     uint32_t *cursors = reinterpret_cast<uint32_t *>(shared_tile), *own = cursors + threadIdx.x * own_cursors;
     uint16_t *sorted_keys = reinterpret_cast<uint16_t *>(cursors + PARTITION_CURSORS);
     Element *sorted_elements = reinterpret_cast<Element *>(sorted_keys + room);
+    /* The scan is over before the keys are sorted. */
+    auto &scan = *reinterpret_cast<typename Scan::TempStorage *>(sorted_keys);
     const partition_round &round = args.round;
     const partition_plan &plan = round.plan;
     if (!args.table.counters->should_partition)
@@ -120,7 +121,7 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
 
 scatter_kernel_fn *partition_choice_kernel(void)
 {
-    return choose;
+    return choose_partition;
 }
 
 scatter_kernel_fn *partition_kernel(unsigned element_bytes)

@@ -116,18 +116,24 @@ struct Sink {
         return set == SET_LINEAR ? 0 : set == SET_PRODUCTS ? args.scatter.planes.products : args.scatter.planes.tally;
     }
 
+    ON_DEVICE unsigned first_shared_plane(Set set) const
+    {
+        return (set > SET_LINEAR) * args.plan.linear_depth + (set > SET_PRODUCTS) * args.plan.product_depth;
+    }
+
+    ON_DEVICE unsigned shared_depth(Set set) const
+    {
+        const scatter_plan &plan = args.plan;
+        return set == SET_LINEAR ? plan.linear_depth : set == SET_PRODUCTS ? plan.product_depth : plan.tally_depth;
+    }
+
     /* The values enter at `term`, which for a radius is the number of terms. It uses them up. */
     template <bool MayShare, unsigned Keys, unsigned Count>
     ON_DEVICE void add(Set set, unsigned term, const int (&keys)[Keys], double (&values)[Count]) const
     {
         const scatter_plan &plan = args.plan;
-        const planes &planes = args.scatter.planes;
-        unsigned terms = set == SET_TALLY ? 0 : planes.terms;
-        unsigned depth = set == SET_LINEAR ? plan.linear_depth
-            : set == SET_PRODUCTS          ? plan.product_depth
-                                           : plan.tally_depth;
-        unsigned shared_plane = (set > SET_LINEAR) * plan.linear_depth + (set > SET_PRODUCTS) * plan.product_depth;
-        unsigned plane = first_plane(set);
+        unsigned terms = set == SET_TALLY ? 0 : args.scatter.planes.terms;
+        unsigned depth = shared_depth(set), shared_plane = first_shared_plane(set), plane = first_plane(set);
 #pragma unroll 1
         for (;; term++) {
             unsigned shared_keys = MayShare && term < depth ? plan.shared_keys : 0;
@@ -151,10 +157,8 @@ struct Sink {
     {
         const scatter_plan &plan = args.plan;
         const uint64_t pitch = args.table.pitch;
-        unsigned depth = unsigned(key) >= plan.shared_keys ? 0
-            : set == SET_LINEAR                            ? plan.linear_depth
-                                                           : plan.product_depth;
-        double *first = shared(set == SET_LINEAR ? 0 : plan.linear_depth, key);
+        unsigned depth = unsigned(key) >= plan.shared_keys ? 0 : shared_depth(set);
+        double *first = shared(first_shared_plane(set), key);
         if (depth > 0)
             value = terms_add(first, plan.shared_pitch, 2, value);
         if (value != 0 && depth == SCATTER_FULL_DEPTH)
@@ -271,9 +275,10 @@ static ON_DEVICE void empty_shared(const scatter_arguments &args, double *first_
             if (HasLimbs && args.scatter.planes.tally_counts != TALLY_NONE)
                 sums.tally += *from.limb(plan.limbs - 1, key);
             gather_doubles(from.shared(0, key), pitch, plan.linear_depth, sums.linear);
-            gather_doubles(from.shared(plan.linear_depth, key), pitch, plan.product_depth, sums.products);
+            gather_doubles(from.shared(from.first_shared_plane(SET_PRODUCTS), key), pitch, plan.product_depth,
+                           sums.products);
             if (plan.tally_depth > 0)
-                sums.tally += *from.shared(plan.linear_depth + plan.product_depth, key);
+                sums.tally += *from.shared(from.first_shared_plane(SET_TALLY), key);
         }
         Sink{args, first_cell + row * args.table.row_step}.empty<false, HasProducts>(key, sums);
     }

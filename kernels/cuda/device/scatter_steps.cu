@@ -40,9 +40,9 @@ ON_DEVICE void take(const scatter_arguments &args, const table &table, enum swee
     unsigned size = scatter.elements.size;
     if (cell == NO_CELL)
         return;
-    uint64_t element = !scatter.elements.data ? f32_bits(1)
-        : (uintptr_t(at) & (size - 1)) == 0   ? load_aligned(at, size)
-                                              : load_bytes(at, size);
+    uint64_t element = scatter.is_all_ones  ? f32_bits(1)
+        : (uintptr_t(at) & (size - 1)) == 0 ? load_aligned(at, size)
+                                            : load_bytes(at, size);
     if (sweep == SWEEP_ADD && args.plan.is_tuned)
         shared_raise(table_word(&table, scatter.planes.key, cell), scatter_key(&scatter, element));
     else

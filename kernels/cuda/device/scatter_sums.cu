@@ -20,7 +20,7 @@ template <class Adder, class Load>
 ON_DEVICE void load_numbers(const scatter &scatter, Adder &adder, Load load)
 {
     if constexpr (Adder::is_narrow) {
-        if (scatter.elements.data)
+        if (!scatter.is_all_ones)
             load(float{}, adder.numbers);
         else
             unrolled<Adder::size>([&](unsigned i) { adder.numbers[i] = 1; });
@@ -331,10 +331,10 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     __builtin_assume(scatter.indptr.is_direct);
     if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED || (IsNarrow && !HasLimbs))
         __builtin_assume(plan.shared_keys == 0);
-    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != (Walk >= WALK_BUCKETS))
+    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != WALKS_BUCKETS(Walk))
         return;
-    const BucketPart own = Walk >= WALK_BUCKETS ? bucket_part(args.round) : BucketPart{};
-    if (Walk >= WALK_BUCKETS && own.parts == 0)
+    const BucketPart own = WALKS_BUCKETS(Walk) ? bucket_part(args.round) : BucketPart{};
+    if (WALKS_BUCKETS(Walk) && own.parts == 0)
         return;
     for (uint32_t i = threadIdx.x; i < plan.shared_bytes / sizeof(uint32_t); i += blockDim.x)
         shared_at<uint32_t>(0)[i] = 0;
@@ -358,7 +358,7 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
         else
             add_columns(args, adder, scatter_row(&scatter, row), lane, slice);
         first_cell += uint64_t{blockIdx.x % plan.row_tiles} * plan.tile_rows * args.table.row_step;
-    } else if constexpr (Walk >= WALK_BUCKETS) {
+    } else if constexpr (WALKS_BUCKETS(Walk)) {
         const uint32_t rows = Walk == WALK_BUCKETS ? 1 : plan.tile_rows, row = threadIdx.x % rows,
                        thread = threadIdx.x / rows;
         first_cell += own.bucket * rows;
@@ -389,7 +389,7 @@ scatter_kernel_fn *kernel_for(const scatter_plan &plan, bool has_products)
     if constexpr (Walk != WALK_SORTED && Walk != WALK_SEGMENTS)
         if (plan.is_narrow && plan.shared_keys > 0)
             return has_products ? scatter_sums<Walk, true, true, true> : scatter_sums<Walk, true, false, true>;
-    if constexpr (Walk < WALK_BUCKETS)
+    if constexpr (!WALKS_BUCKETS(Walk))
         if (plan.is_narrow)
             return has_products ? scatter_sums<Walk, true, true> : scatter_sums<Walk, true, false>;
     return has_products ? scatter_sums<Walk, false, true> : scatter_sums<Walk, false, false>;

@@ -7,21 +7,13 @@ enum {
     MOST_TILE_ROWS = 256,
     LEAST_THREAD_ELEMENTS = 32,
     LEAST_SORTED_ELEMENTS = 1 << 16,
-    LEAST_SORTED_LINE_BYTES = 256,
     FEW_CELLS = 2048,
-    LEAST_PARTITIONED_ELEMENTS = 1 << 19,
-    ROUND_ELEMENTS = 1 << 26,
     BLOCK_RESERVED_BYTES = 1024, /* of shared memory, which the driver takes */
 };
 
 static uint64_t keys_of(const struct scatter *scatter)
 {
     return scatter->groups * (scatter->is_sparse ? scatter->rows : 1);
-}
-
-static uint64_t length_of(const struct scatter *scatter)
-{
-    return scatter->is_sparse ? scatter->entries : scatter->columns;
 }
 
 static bool is_narrow(const struct scatter *scatter)
@@ -47,8 +39,9 @@ static bool suits_tuned_kernels(const struct scatter *scatter)
 static bool should_sort(const struct scatter *scatter)
 {
     return scatter->is_across && scatter->has_labels
-        && scatter->rows * scatter->elements.size >= LEAST_SORTED_LINE_BYTES && scatter->columns >= 4 * scatter->groups
-        && scatter->columns <= INT32_MAX && scatter->rows * scatter->columns >= LEAST_SORTED_ELEMENTS;
+        && scatter->rows * scatter->elements.size >= SCATTER_LEAST_SORTED_BYTES
+        && scatter->columns >= 4 * scatter->groups && scatter->columns <= INT32_MAX
+        && scatter->rows * scatter->columns >= LEAST_SORTED_ELEMENTS;
 }
 
 static enum scatter_walk walk_for(const struct scatter *scatter)
@@ -72,8 +65,7 @@ static bool can_write_results(const struct scatter *scatter, const struct scatte
         && (scatter->groups == 1 || scatter->group_stride == scatter->rows);
 }
 
-/* Returns the bytes of a cell. Without `is_full` it lacks the planes that are seldom touched. */
-static uint64_t set_planes(const struct scatter *scatter, bool is_full, struct scatter_plan *plan)
+uint64_t scatter_plan_planes(const struct scatter *scatter, bool is_full, struct scatter_plan *plan)
 {
     const struct planes *planes = &scatter->planes;
     bool has_doubles = is_full || !plan->is_narrow, has_tally = planes->tally_counts != TALLY_NONE;
@@ -91,7 +83,7 @@ static uint64_t set_planes(const struct scatter *scatter, bool is_full, struct s
 static uint64_t tile_rows_across(const struct scatter *scatter, uint64_t room, struct scatter_plan *plan)
 {
     uint64_t rows = scatter->rows, most = rows <= MOST_TILE_ROWS ? rows : MOST_TILE_ROWS / 2;
-    uint64_t fitting = room / (plan->keys * set_planes(scatter, false, plan) + sizeof(struct row_sample));
+    uint64_t fitting = room / (plan->keys * scatter_plan_planes(scatter, false, plan) + sizeof(struct row_sample));
     bool pays = !walks_runs(plan) && fitting < most && fitting >= LEAST_TILE_ROWS
         && scatter->columns >= (uint64_t)LEAST_THREAD_ELEMENTS * plan->keys;
     return pays ? divide_rounding_up(rows, divide_rounding_up(rows, fitting)) : most;
@@ -99,7 +91,7 @@ static uint64_t tile_rows_across(const struct scatter *scatter, uint64_t room, s
 
 static void plan_teams(const struct scatter *scatter, uint64_t room, struct scatter_plan *plan)
 {
-    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows, length = length_of(scatter);
+    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows, length = scatter_length(scatter);
     if (scatter->is_across && !scatter->is_sparse) {
         plan->tile_rows = (uint32_t)tile_rows_across(scatter, room, plan);
         plan->lanes = (uint32_t)u64_max(PLAN_WARP_THREADS / plan->tile_rows, 1);
@@ -117,24 +109,24 @@ static void plan_teams(const struct scatter *scatter, uint64_t room, struct scat
 }
 
 /* It pays if a block has many elements for each cell. Copies keep threads from waiting for each other. */
-static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t block_length, struct scatter_plan *plan)
+void scatter_plan_shared(const struct scatter *scatter, uint64_t room, uint64_t block_length, struct scatter_plan *plan)
 {
-    uint64_t keys = plan->keys, cell_bytes = set_planes(scatter, true, plan);
+    uint64_t keys = plan->keys, cell_bytes = scatter_plan_planes(scatter, true, plan);
     uint64_t sample_bytes = plan->is_narrow ? plan->tile_rows * sizeof(struct row_sample) : 0;
     room -= sample_bytes;
     bool is_full = keys * plan->tile_rows * cell_bytes <= room;
     if (!is_full)
-        cell_bytes = set_planes(scatter, false, plan);
+        cell_bytes = scatter_plan_planes(scatter, false, plan);
     uint64_t key_bytes = plan->tile_rows * cell_bytes, fitting = u64_min(room / key_bytes, keys);
     bool has_most = keys - fitting <= keys / (plan->is_narrow ? 8 : 2);
-    bool pays = plan->walk >= WALK_BUCKETS || (!walks_runs(plan) && keys > 0 && has_most && block_length >= 4 * keys);
+    bool pays = WALKS_BUCKETS(plan->walk) || (!walks_runs(plan) && keys > 0 && has_most && block_length >= 4 * keys);
     plan->shared_keys = pays ? (uint32_t)fitting : 0;
     uint64_t copies = pays ? u64_min(room / (fitting * key_bytes), block_length / (4 * keys)) : 1;
     uint64_t most_copies = plan->is_narrow ? PLAN_WARP_THREADS : UINT64_MAX;
     plan->copies = 1;
     while (2 * (uint64_t)plan->copies <= u64_min(u64_min(copies, most_copies), (uint64_t)plan->lanes * plan->teams))
         plan->copies *= 2;
-    plan->lanes_are_apart = is_full && plan->copies >= plan->lanes && plan->walk < WALK_BUCKETS;
+    plan->lanes_are_apart = is_full && plan->copies >= plan->lanes && !WALKS_BUCKETS(plan->walk);
     plan->shared_pitch = plan->shared_keys * plan->tile_rows * plan->copies;
     plan->samples_offset = (uint32_t)(plan->shared_pitch * cell_bytes);
     plan->limbs_offset = plan->samples_offset - plan->shared_pitch * plan->limbs * (uint32_t)sizeof(uint32_t);
@@ -144,7 +136,7 @@ static void plan_shared(const struct scatter *scatter, uint64_t room, uint64_t b
 /* Returns the blocks, which may be too many. */
 static uint64_t plan_slices(const struct scatter *scatter, uint64_t wanted_blocks, struct scatter_plan *plan)
 {
-    uint64_t length = length_of(scatter), unit = (uint64_t)plan->lanes * SCATTER_MAX_BATCH;
+    uint64_t length = scatter_length(scatter), unit = (uint64_t)plan->lanes * SCATTER_MAX_BATCH;
     uint64_t slices = u64_max(wanted_blocks / plan->row_tiles, 1) * plan->teams;
     uint64_t least =
         u64_min((uint64_t)plan->lanes * LEAST_THREAD_ELEMENTS, divide_rounding_up(length + 1, plan->teams));
@@ -166,7 +158,8 @@ static uint64_t plan_blocks(const struct plan_rules *rules, const struct scatter
     uint64_t shared_waves = plan->keys * (uint64_t)plan->tile_rows <= FEW_CELLS ? 2 : 1;
     uint64_t waves = plan->walk == WALK_SEGMENTS ? 1 : scatter->is_sparse ? 8 : 4;
     uint64_t blocks = plan_slices(scatter, wave * shared_waves, plan);
-    plan_shared(scatter, room, u64_min((uint64_t)plan->slice_length * plan->teams, length_of(scatter)), plan);
+    scatter_plan_shared(scatter, room, u64_min((uint64_t)plan->slice_length * plan->teams, scatter_length(scatter)),
+                        plan);
     return plan->shared_keys > 0 ? blocks : plan_slices(scatter, wave * waves, plan);
 }
 
@@ -195,85 +188,4 @@ struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struc
         plan = large, blocks = large_blocks;
     plan.is_tuned = true;
     return blocks <= INT32_MAX ? plan : (struct scatter_plan){0};
-}
-
-/* A tile costs the same however few elements it has. */
-static bool would_fill_tiles(const struct scatter *scatter)
-{
-    return scatter->is_sparse ? 2 * scatter->major.window.count >= scatter->major.length
-                              : scatter->columns >= PARTITION_THREADS * (PARTITION_THREAD_BYTES / sizeof(float));
-}
-
-/* On an H100, a partition takes half as long as an atomic addition in the table for each element. */
-static bool should_partition(const struct scatter *scatter, const struct scatter_plan *plan)
-{
-    const struct vector *elements = &scatter->elements;
-    uint64_t rows = scatter->is_sparse ? 1 : scatter->rows;
-    bool can_sort = scatter->lies_across ? rows * elements->size < LEAST_SORTED_LINE_BYTES
-                                         : !scatter->finisher.is_weighted && elements->size >= sizeof(float)
-            && axis_step(elements->axes.each[0]) <= INT32_MAX / (PARTITION_THREADS * sizeof(double));
-    return plan->is_tuned && plan->keys > 0 && plan->shared_keys == 0 && can_sort
-        && (plan->walk == WALK_INDICES || (plan->walk == WALK_COLUMNS && scatter->has_labels))
-        && would_fill_tiles(scatter) && length_of(scatter) >= 2 * (uint64_t)plan->keys
-        && rows * length_of(scatter) >= LEAST_PARTITIONED_ELEMENTS;
-}
-
-static void plan_tiles(const struct scatter *scatter, struct partition_plan *partition)
-{
-    uint32_t size = partition->sorts_columns ? sizeof(uint32_t) : scatter->elements.size;
-    partition->row_tiles = scatter->is_sparse || partition->sorts_columns ? 1 : (uint32_t)scatter->rows;
-    partition->tile_room = PARTITION_THREADS * PARTITION_THREAD_BYTES / size;
-    partition->tiles = partition->row_tiles * divide_rounding_up(length_of(scatter), partition->tile_room);
-    uint64_t rounds = divide_rounding_up(partition->tiles, ROUND_ELEMENTS / partition->tile_room);
-    partition->round_tiles = (uint32_t)divide_rounding_up(partition->tiles, rounds);
-    partition->element_bytes = scatter->elements.data ? size : 0;
-    partition->shared_bytes = (uint32_t)(partition->tile_room * (partition->element_bytes + sizeof(uint16_t))
-                                         + PARTITION_CURSORS * sizeof(uint32_t));
-    uint64_t room = (uint64_t)partition->round_tiles * partition->tile_room;
-    partition->keys_offset = room * partition->element_bytes;
-    partition->sizes_offset = partition->keys_offset + room * sizeof(uint16_t);
-    partition->starts_offset = partition->sizes_offset + rounds * partition->buckets * sizeof(uint32_t);
-    partition->sorted_bytes =
-        partition->starts_offset + (uint64_t)partition->round_tiles * (partition->buckets + 1) * sizeof(uint16_t);
-}
-
-struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
-                                         const struct scatter_plan *plan)
-{
-    if (!should_partition(scatter, plan))
-        return (struct partition_plan){0};
-    struct scatter_plan sums = {.is_tuned = true,
-                                .is_narrow = plan->is_narrow,
-                                .walk = scatter->lies_across ? WALK_BUCKET_COLUMNS : WALK_BUCKETS,
-                                .threads = SCATTER_MAX_THREADS,
-                                .tile_rows = plan->key_step,
-                                .row_tiles = 1};
-    uint64_t keys = scatter->rows * scatter->groups / sums.tile_rows;
-    uint64_t most_keys =
-        (rules->most_shared_bytes / sums.tile_rows - sizeof(struct row_sample)) / set_planes(scatter, false, &sums);
-    uint64_t buckets = round_up(divide_rounding_up(keys, most_keys), rules->processors);
-    if (buckets >= PARTITION_CURSORS)
-        return (struct partition_plan){0};
-    struct partition_plan partition = {(uint32_t)buckets, (UINT64_C(1) << PARTITION_SHIFT) / buckets + 1,
-                                       scatter->lies_across};
-    plan_tiles(scatter, &partition);
-    sums.blocks = 2 * partition.buckets;
-    sums.key_step = partition.buckets * sums.tile_rows;
-    sums.keys = (uint32_t)divide_rounding_up(keys, buckets);
-    /* A team takes nearly every run in one batch, unless it would be wider than a warp. */
-    double run = (double)partition.tile_room / partition.buckets;
-    uint64_t lanes =
-        (uint64_t)ceil((run + 2.5 * sqrt(run)) / (sums.is_narrow ? SCATTER_MAX_BATCH : SCATTER_MAX_BATCH / 2));
-    sums.lanes = (uint32_t)u64_clamp(PLAN_WARP_THREADS / sums.tile_rows, 1, lanes);
-    sums.teams = sums.threads / (sums.lanes * sums.tile_rows);
-    plan_shared(scatter, rules->most_shared_bytes, (uint64_t)(run * partition.round_tiles), &sums);
-    partition.sums = sums;
-    return partition;
-}
-
-const char *scatter_plan_name(const struct scatter_plan *plan, const struct partition_plan *partition)
-{
-    if (partition->buckets > 0)
-        return "scatter-partitioned";
-    return plan->walk == WALK_SORTED ? "scatter-sorted" : plan->shared_keys > 0 ? "scatter-shared" : "scatter";
 }

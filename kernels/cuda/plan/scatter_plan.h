@@ -13,10 +13,7 @@ enum {
     SCATTER_MAX_THREADS = 1024,
     SCATTER_MAX_BATCH = 8, /* the elements that a thread reads at once */
     SCATTER_FULL_DEPTH = 3,
-    PARTITION_THREADS = 512,
-    PARTITION_THREAD_BYTES = 64, /* of elements */
-    PARTITION_SHIFT = 36,
-    PARTITION_CURSORS = 2 * PARTITION_THREADS,
+    SCATTER_LEAST_SORTED_BYTES = 256, /* that a label must stand for, to be sorted */
 };
 
 enum scatter_walk {
@@ -28,6 +25,8 @@ enum scatter_walk {
     WALK_BUCKETS,        /* of a partition */
     WALK_BUCKET_COLUMNS, /* the same, where it has sorted the columns' numbers */
 };
+
+#define WALKS_BUCKETS(walk) ((walk) == WALK_BUCKETS || (walk) == WALK_BUCKET_COLUMNS)
 
 /*
  * A thread keeps to one row. A team of `lanes` reads a slice of its columns, or of the entries, and a block has
@@ -68,42 +67,13 @@ struct row_sample {
     uint32_t count;
 };
 
-/*
- * A table that is too large for shared memory is dealt out to buckets that fit. A cell's bucket is the remainder of its
- * index, and its key there the quotient. The elements are sorted by bucket a tile at a time, into a copy with the same
- * tiles. A block then adds its bucket's run from every tile. That goes in rounds, to bound the copy's size.
- *
- * Where a column's elements are neighbours, they stay in place. Its label then stands for the cell, and its number in
- * the round for the element.
- */
-struct partition_plan {
-    uint32_t buckets;    /* 0 if it would not pay */
-    uint64_t reciprocal; /* of that, times 2^PARTITION_SHIFT */
-    bool sorts_columns;
-    uint32_t row_tiles;
-    uint32_t tile_room; /* in elements */
-    uint64_t tiles;
-    uint32_t round_tiles;
-    uint32_t element_bytes; /* 0 for ones */
-    uint32_t shared_bytes;
-
-    /*
-     * The sorted copy has the elements, their 16-bit keys, the buckets' sizes in each round, and for each tile where
-     * its buckets start and the last ends.
-     */
-    uint64_t keys_offset;
-    uint64_t sizes_offset;
-    uint64_t starts_offset;
-    uint64_t sorted_bytes;
-    struct scatter_plan sums;
-};
-
 /* It is tuned only if the labels and the weights are direct. */
 struct scatter_plan scatter_plan_for(const struct plan_rules *rules, const struct scatter *scatter);
-/* Only the card sees the labels, so it chooses between the partition and `plan`. */
-struct partition_plan partition_plan_for(const struct plan_rules *rules, const struct scatter *scatter,
-                                         const struct scatter_plan *plan);
-const char *scatter_plan_name(const struct scatter_plan *plan, const struct partition_plan *partition);
+/* Sets the plan's planes, and returns the bytes of a cell. Without `is_full` it lacks those that are seldom touched. */
+uint64_t scatter_plan_planes(const struct scatter *scatter, bool is_full, struct scatter_plan *plan);
+/* Lays out `room` bytes of shared memory, for a block that reads `block_length` columns or entries. */
+void scatter_plan_shared(const struct scatter *scatter, uint64_t room, uint64_t block_length,
+                         struct scatter_plan *plan);
 
 #ifdef __cplusplus
 }

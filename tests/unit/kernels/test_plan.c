@@ -1,5 +1,5 @@
+#include "kernels/cuda/plan/partition_plan.h"
 #include "kernels/cuda/plan/plan.h"
-#include "kernels/cuda/plan/scatter_plan.h"
 #include "kernels/piece.h"
 #include "kernels/scatter/fixed.h"
 #include "proto/types/spec.h"
