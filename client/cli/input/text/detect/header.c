@@ -108,6 +108,40 @@ static bool names_labels(struct span text)
     return false;
 }
 
+static bool is_underlined(const struct sample *sample, const struct sample_row *row)
+{
+    return row + 1 < sample->end && row[1].after_rule
+        && (row + 2 < sample->end ? !row[2].after_rule : sample->dialect->separator == '|');
+}
+
+/* The labels below all start in one way, which comes after its own in `label_starts`. */
+static bool has_odd_label(const struct sequence *own, const struct sequence *below)
+{
+    return own->label_starts
+        && (below->label_starts == 2 * own->label_starts || below->label_starts == 4 * own->label_starts);
+}
+
+/* Its first cell is empty, above a column of labels or a rising index. */
+static bool lacks_label(const struct sample_row *row, const struct sequence *own, const struct sequence *below)
+{
+    if (own->corners == 0 || below->corners > 0 || below->count == 0)
+        return false;
+    bool may_name =
+        own->count > 1 || own->first == 0 || row->texts > 0 || (own->wholes > 0 && below->wholes < below->count);
+    return below->other_columns & 1 || (may_name && !own->falls && !below->index_falls);
+}
+
+/* Of numbers that rise. */
+static bool stands_out(const struct sequence *own, const struct sequence *below)
+{
+    if (below->count <= own->count)
+        return false;
+    bool are_codes = CODE_RATIO * fmax(own->last - own->first, below->largest) < own->first; /* as 202452,202501 */
+    return (own->styled > 0 && below->styled == 0)
+        || (own->count > 1 && own->wholes == own->count
+            && (below->wholes == 0 || has_odd_label(own, below) || are_codes));
+}
+
 /* Numbers are names if their row is surely a header, or if they are periods. They might be if they rise and stand out.
  */
 static enum verdict judge_numbers(struct sample *sample, const struct sample_row *row)
@@ -121,39 +155,24 @@ static enum verdict judge_numbers(struct sample *sample, const struct sample_row
         add_row(&below, sample, next);
         next_is_even |= next == row + 1 && below.step != 0;
     }
-    bool is_underlined = row + 1 < sample->end && row[1].after_rule
-        && (row + 2 < sample->end ? !row[2].after_rule : sample->dialect->separator == '|');
-    if (below.count > 0 && own.count > 0
-        && (is_underlined || own.word_columns & below.number_columns & ~below.other_columns))
+    bool has_words_over_numbers = own.word_columns & below.number_columns & ~below.other_columns;
+    if (below.count > 0 && own.count > 0 && (is_underlined(sample, row) || has_words_over_numbers))
         return NAMES;
-    bool has_odd_label =
-        own.label_starts && (below.label_starts == 2 * own.label_starts || below.label_starts == 4 * own.label_starts);
-    bool lacks_label = own.corners > 0 && below.corners == 0 && below.count > 0
-        && (below.other_columns & 1
-            || (!own.falls && !below.index_falls
-                && (own.count > 1 || own.first == 0 || row->texts > 0
-                    || (own.wholes > 0 && below.wholes < below.count))));
     if (own.count > 0 && own.periods == own.count) {
         enum verdict verdict = judge_periods(&own, &below, row->starts_with_text);
-        return MAX(verdict, lacks_label || (has_odd_label && below.periods < below.count) ? PERHAPS_NAMES : DATA);
+        bool is_odd = lacks_label(row, &own, &below) || (has_odd_label(&own, &below) && below.periods < below.count);
+        return MAX(verdict, is_odd ? PERHAPS_NAMES : DATA);
     }
     if (own.count > 1 && below.count > 0 && own.first == 0 && own.step == 1 && own.count == row->cells
         && own.corners > 0)
         return NAMES; /* ",0,1,2", as pandas names columns */
-    if (lacks_label)
+    if (lacks_label(row, &own, &below) || (!own.falls && stands_out(&own, &below)))
         return PERHAPS_NAMES;
-    if (own.falls || below.count == 0)
-        return DATA;
-    bool has_more_rows = below.count > own.count;
-    if (own.styled > 0 && below.styled == 0 && has_more_rows)
-        return PERHAPS_NAMES;
-    if (own.count < 2)
+    if (own.falls || below.count == 0 || own.count < 2)
         return DATA;
     bool is_even = own.step > 0 && own.count >= (row->starts_with_text || own.first == 0 ? 3 : 5) && !next_is_even;
-    bool are_codes = CODE_RATIO * fmax(own.last - own.first, below.largest) < own.first; /* as 202452,202501 */
-    bool stands_out = own.wholes == own.count && has_more_rows && (below.wholes == 0 || has_odd_label || are_codes);
     bool has_index_name = sample->dialect->separator == SEPARATOR_BLANKS && row[1].cells == 1 && row[1].texts == 1;
-    return is_even || stands_out || has_index_name || names_labels(corner) ? PERHAPS_NAMES : DATA;
+    return is_even || has_index_name || names_labels(corner) ? PERHAPS_NAMES : DATA;
 }
 
 /* The fields that the rows of `count` fields use, which leaves out trailing separators. */
