@@ -3,8 +3,8 @@ find_library(MPFR_LIBRARY NAMES libmpfr.a mpfr REQUIRED)
 find_library(GMP_LIBRARY NAMES libgmp.a gmp REQUIRED)
 find_library(SUBUNIT_ARCHIVE libsubunit.a)
 
-add_library(rcs-test-kernels STATIC arrays.c crowd.c oracle.c oracle_statistics.c pattern.c placement.c reference.c row_floats.c row_integers.c run.c sample.c
-            smaller_card.c subject.c thresholds.c)
+add_library(rcs-test-kernels STATIC arrays.c by_states.c crowd.c generated.c oracle.c oracle_statistics.c pattern.c
+            placement.c reference.c row_floats.c row_integers.c run.c sample.c smaller_card.c subject.c thresholds.c)
 target_link_libraries(rcs-test-kernels PUBLIC rcs-kernels rcs-test-main ${MPFR_LIBRARY} ${GMP_LIBRARY})
 target_link_options(rcs-test-kernels INTERFACE LINKER:--wrap=plan_rules_for,--undefined=__wrap_plan_rules_for)
 if(RCS_SANITIZE)

@@ -1,89 +1,11 @@
 #include "tests/support/kernels/arrays.h"
 
-#include "kernels/job/state_merge.h"
-#include "proto/types/names.h"
+#include "tests/support/kernels/by_states.h"
 #include "tests/support/kernels/oracle.h"
-#include "tests/support/kernels/pattern.h"
-#include "tests/support/kernels/random.h"
 
 #include <check.h>
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-enum { FILLER = 0xff, GUARD = 0xc3, MOST_PIECES = 5 };
-
-struct layout_choice {
-    bool shuffles;
-    bool has_gaps;
-    bool is_signed;
-    bool repeats;
-};
-
-struct generated {
-    uint64_t seed;
-    struct random random;
-    struct spec spec;
-    struct array results;
-    bool is_cut;
-    double density; /* of a sparse matrix */
-    int64_t *labels;
-    struct array_trial trial;
-};
-
-static uint64_t below(struct generated *it, uint64_t limit)
-{
-    return random_below(&it->random, limit);
-}
-
-static uint64_t array_length(const struct array *array, unsigned axes)
-{
-    uint64_t length = 1;
-    for (unsigned i = 0; i < array->dims; i++)
-        length *= axes >> i & 1 ? array->shape[i] : 1;
-    return length;
-}
-
-/* In bytes, for an index that counts through `axes` in C order. */
-static int64_t offset_of(const struct array *array, unsigned axes, uint64_t index)
-{
-    int64_t offset = 0;
-    for (unsigned i = array->dims; i-- > 0;) {
-        if (axes >> i & 1) {
-            offset += (int64_t)(index % array->shape[i]) * array->strides[i];
-            index /= array->shape[i];
-        }
-    }
-    return offset * (int64_t)dtype_size(array->dtype);
-}
-
-/* Chooses strides, and allocates no more than the elements reach. */
-static struct region lay_out(struct generated *it, struct array *array, struct layout_choice choice, int filler)
-{
-    unsigned order[MAX_DIMS] = {0};
-    for (unsigned i = 0; i < array->dims; i++) {
-        unsigned other = choice.shuffles ? (unsigned)below(it, i + 1) : i;
-        order[i] = order[other];
-        order[other] = array->dims - 1 - i;
-    }
-    uint64_t stride = choice.has_gaps && below(it, 4) == 0 ? 2 : 1, first = 0, last = 0;
-    for (unsigned i = 0; i < array->dims; i++) {
-        uint64_t length = u64_max(array->shape[order[i]], 1);
-        uint64_t step = choice.repeats && below(it, 3) == 0 ? below(it, 2) : stride;
-        bool backwards = choice.is_signed && below(it, 2) == 0;
-        array->strides[order[i]] = backwards ? -(int64_t)step : (int64_t)step;
-        first += backwards ? step * (length - 1) : 0;
-        last += step * (length - 1);
-        stride = stride * length + (choice.has_gaps && below(it, 2) == 0 ? below(it, 5) : 0);
-    }
-    size_t size = dtype_size(array->dtype);
-    size_t lead = choice.has_gaps ? below(it, 4) * (below(it, 4) == 0 ? 1 : size) : 0;
-    struct region region = {malloc(lead + (last + 1) * size), lead + (last + 1) * size};
-    memset(region.start, filler, region.size);
-    array->data = region.start + lead + first * size;
-    return region;
-}
 
 static void choose_shape(struct generated *it, uint64_t most_elements)
 {
@@ -118,61 +40,6 @@ static void choose_question(struct generated *it, int op)
     it->is_cut = below(it, 3) == 0;
 }
 
-/* Half of the floats are what statistics find hard: few bits, which make ties, far from 0, or constant. */
-static void fill(struct generated *it, const struct view *matrix)
-{
-    static const double means[] = {0, 0, 1, 280, 30000}, grains[] = {0, 0, 1, 0x1p-6, 0x1p-12, 0x1p-26, INFINITY};
-    unsigned char *cells = (unsigned char *)matrix->data;
-    enum pattern pattern =
-        below(it, 2) == 0 ? PATTERN_MIXED : (enum pattern)below(it, (uint64_t)pattern_count(matrix->dtype));
-    if (view_is_empty(matrix))
-        return;
-    if (!dtype_is_float(matrix->dtype) || below(it, 2) == 0) {
-        pattern_fill(cells, matrix->dtype, matrix->rows, matrix->columns, pattern, random_bits(&it->random));
-        return;
-    }
-    double mean = means[below(it, 5)], grain = grains[below(it, 7)];
-    double spread = below(it, 4) == 0 && matrix->dtype != DTYPE_F16 ? 8 : 0;
-    for (uint64_t i = 0; i < matrix->rows * matrix->columns; i++) {
-        double noise = random_normal(&it->random) * (spread > 0 ? exp(spread * random_normal(&it->random)) : 1);
-        double value = mean + (isinf(grain) ? 0.46 : grain > 0 ? round(noise / grain) * grain : noise);
-        uint64_t bits = float_encode(value, matrix->dtype);
-        memcpy(cells + i * dtype_size(matrix->dtype), &bits, dtype_size(matrix->dtype));
-    }
-}
-
-static void copy_matrix(const struct spec *spec, const struct view *matrix, bool into_array)
-{
-    size_t size = dtype_size(matrix->dtype);
-    for (uint64_t row = 0; row < matrix->rows && matrix->columns > 0; row++) {
-        unsigned char *first = (unsigned char *)spec->array.data + offset_of(&spec->array, ~spec->axes, row);
-        for (uint64_t column = 0; column < matrix->columns; column++) {
-            unsigned char *element = first + offset_of(&spec->array, spec->axes, column);
-            unsigned char *cell = (unsigned char *)matrix->data + view_offset(matrix, row, column);
-            memcpy(into_array ? element : cell, into_array ? cell : element, size);
-        }
-    }
-}
-
-static const char *describe(const struct generated *it)
-{
-    static char text[512];
-    const struct spec *spec = &it->spec;
-    int used =
-        sprintf(text, "seed %" PRIu64 ": %s of %s to %s%s,", it->seed, op_name(spec->op), dtype_name(spec->array.dtype),
-                dtype_name(it->results.dtype), spec->skip_nan ? " skipping NaN" : "");
-    used += sprintf(text + used, " weights %s%s,", spec->has_weights ? dtype_name(spec->weights.dtype) : "none",
-                    it->is_cut ? ", by states" : "");
-    if (spec->has_groups)
-        used += sprintf(text + used, " %" PRIu64 " groups,", spec->groups.count);
-    if (spec->is_sparse)
-        used += sprintf(text + used, " %s of density %g,", spec->sparse.major == 0 ? "CSR" : "CSC", it->density);
-    for (unsigned i = 0; i < spec->array.dims; i++)
-        used += sprintf(text + used, " %s%" PRIu64 "@%" PRId64, spec->axes >> i & 1 ? "reduced " : "",
-                        spec->array.shape[i], spec->array.strides[i]);
-    return text;
-}
-
 static void compare(struct generated *it, const struct job_outcome *outcome, const struct answer *answer)
 {
     size_t size = dtype_size(it->results.dtype);
@@ -193,107 +60,6 @@ static void compare(struct generated *it, const struct job_outcome *outcome, con
     for (size_t i = 0; i < it->trial.results.size; i++)
         if (it->trial.results.start[i] != GUARD)
             ck_abort_msg("%s: it wrote between the results", describe(it));
-}
-
-/* Gives the weights the shape of the reduced axes. Returns them as doubles. */
-static double *make_weights(struct generated *it, struct layout_choice choice)
-{
-    struct spec of_weights = {.array = {.dtype = it->spec.weights.dtype}, .axes = ~0U};
-    struct array *weights = &of_weights.array;
-    for (unsigned i = 0; i < it->spec.array.dims; i++)
-        if (it->spec.axes >> i & 1)
-            weights->shape[weights->dims++] = it->spec.array.shape[i];
-    it->trial.weights = lay_out(it, weights, choice, FILLER);
-    it->spec.weights = *weights;
-    uint64_t count = array_length(weights, ~0U);
-    struct view row = view_packed(malloc(count * 8 + 1), weights->dtype, 1, count);
-    fill(it, &row);
-    copy_matrix(&of_weights, &row, true);
-    copy_matrix(&of_weights, &row, false);
-    double *values = malloc(count * sizeof *values + 1);
-    for (uint64_t i = 0; i < count; i++)
-        values[i] = oracle_value(&row, 0, i);
-    free((void *)row.data);
-    return values;
-}
-
-/* Lays out a vector with the shape that `vector` has, and gives it the low bytes of `values`. */
-static struct region store_vector(struct generated *it, struct array *vector, struct layout_choice choice,
-                                  const int64_t *values)
-{
-    choice.repeats = false;
-    struct region region = lay_out(it, vector, choice, FILLER);
-    for (uint64_t i = 0, count = array_length(vector, ~0U); i < count; i++)
-        memcpy((unsigned char *)vector->data + offset_of(vector, ~0U, i), &values[i], dtype_size(vector->dtype));
-    return region;
-}
-
-/* They come at random, in runs, or mostly of one group. */
-static void make_labels(struct generated *it, struct layout_choice choice)
-{
-    struct groups *groups = &it->spec.groups;
-    struct array *labels = &groups->labels;
-    *labels = (struct array){.dtype = (enum dtype)(below(it, 3) > 0 || groups->count > 127 ? DTYPE_I32 + below(it, 2)
-                                                                                           : DTYPE_I8 + below(it, 8))};
-    for (unsigned i = 0; i < it->spec.array.dims; i++)
-        if (it->spec.axes >> i & 1)
-            labels->shape[labels->dims++] = it->spec.array.shape[i];
-    uint64_t count = array_length(labels, ~0U),
-             run = below(it, 2) == 0 ? 1 : 1 + below(it, below(it, 2) == 0 ? 30 : 2000);
-    bool has_gaps = dtype_facts(labels->dtype)->kind == KIND_SIGNED && below(it, 2) == 0, is_skewed = below(it, 4) == 0;
-    it->labels = malloc(count * sizeof *it->labels + 1);
-    for (uint64_t i = 0; i < count; i++) {
-        int64_t next = is_skewed && below(it, 10) > 0 ? 0 : (int64_t)below(it, groups->count);
-        it->labels[i] = i > 0 && below(it, run) > 0 ? it->labels[i - 1]
-            : has_gaps && below(it, 8) == 0         ? -1 - (int64_t)below(it, 100)
-                                                    : next;
-    }
-    it->trial.labels = store_vector(it, labels, choice, it->labels);
-}
-
-/* Makes the elements of `matrix` that are not stored 0. Half of the time it is a window of a larger one. */
-static void make_sparse(struct generated *it, const struct view *matrix, struct layout_choice choice)
-{
-    struct sparse *sparse = &it->spec.sparse;
-    const uint64_t *window = it->spec.array.shape, margin = below(it, 2) * 3;
-    for (int i = 0; i < 2; i++) {
-        sparse->first[i] = below(it, margin + 1);
-        sparse->shape[i] = sparse->first[i] + window[i] + below(it, margin + 1);
-    }
-    unsigned major = sparse->major = (unsigned)below(it, 2);
-    uint64_t majors = sparse->shape[major], minors = sparse->shape[!major], entries = 0, at[2];
-    int64_t *data = malloc((2 * majors * minors + majors + 1) * sizeof *data), *indices = data + majors * minors,
-            *indptr = indices + majors * minors;
-    bool is_shuffled = below(it, 2) == 0, is_uneven = below(it, 2) == 0;
-    for (at[major] = 0; at[major] < majors; at[major]++) {
-        uint64_t first = entries,
-                 share = (uint64_t)(1000 * (is_uneven && below(it, 2) == 0 ? (double)below(it, 2) : it->density));
-        indptr[at[major]] = (int64_t)first;
-        for (at[!major] = 0; at[!major] < minors; at[!major]++) {
-            uint64_t row = at[0] - sparse->first[0], column = at[1] - sparse->first[1],
-                     size = dtype_size(matrix->dtype);
-            uint64_t bits = random_bits(&it->random);
-            bool is_stored = below(it, 1000) < share;
-            if (row < window[0] && column < window[1]) {
-                unsigned char *cell = (unsigned char *)matrix->data
-                    + (it->spec.axes == 1 ? column * window[0] + row : row * window[1] + column) * size;
-                is_stored ? memcpy(&bits, cell, size) : memset(cell, 0, size);
-            }
-            if (!is_stored)
-                continue;
-            uint64_t other = is_shuffled ? first + below(it, entries - first + 1) : entries;
-            data[entries] = data[other], indices[entries++] = indices[other];
-            data[other] = (int64_t)bits, indices[other] = (int64_t)at[!major];
-        }
-    }
-    indptr[majors] = (int64_t)entries;
-    sparse->data = (struct array){NULL, matrix->dtype, 1, {entries}};
-    sparse->indices = (struct array){NULL, (enum dtype)(DTYPE_I32 + below(it, 2)), 1, {entries}};
-    sparse->indptr = (struct array){NULL, (enum dtype)(DTYPE_I32 + below(it, 2)), 1, {majors + 1}};
-    it->trial.elements = store_vector(it, &sparse->data, choice, data);
-    it->trial.indices = store_vector(it, &sparse->indices, choice, indices);
-    it->trial.indptr = store_vector(it, &sparse->indptr, choice, indptr);
-    free(data);
 }
 
 static uint64_t empty_extreme(enum op op, enum dtype dtype)
@@ -347,112 +113,6 @@ static void answer_by_groups(const struct generated *it, const struct view *matr
     free(columns), free(next), free(heads), free(weights), free(elements), free(part.results);
 }
 
-/* With `run`, the state of `trial`. Without, that of `states`. It starts with too little room half of the time. */
-static struct state make_state(struct generated *it, struct array_trial trial, array_runner *run,
-                               const struct state *states, size_t count)
-{
-    struct job_outcome outcome = {JOB_MORE_TERMS, .state_bytes = trial.order.ending.state_room};
-    if (below(it, 2) == 0)
-        outcome.state_bytes = state_least_room(&trial.order.reduction, &trial.order.ending);
-    trial.results.start = NULL;
-    for (int tries = 0; outcome.status == JOB_MORE_TERMS && tries < 4; tries++) {
-        free(trial.results.start);
-        trial.results = (struct region){malloc(outcome.state_bytes), outcome.state_bytes};
-        trial.order.results = memset(trial.results.start, GUARD, trial.results.size);
-        trial.order.ending.state_room = trial.results.size;
-        outcome = run ? run(&trial) : states_merge(states, count, &trial.order);
-    }
-    struct state state;
-    struct error error = {0};
-    if (outcome.status != JOB_DONE || !state_open(&state, trial.results.start, outcome.state_bytes, 0, &error))
-        ck_abort_msg("%s: no state; status %d %s", describe(it), outcome.status, error.text);
-    return state;
-}
-
-static void free_states(const struct state *states, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free((void *)(states[i].planes[0] - state_header_bytes(&states[i].header)));
-}
-
-static void require(struct generated *it, bool is_accepted, const struct error *error)
-{
-    if (!is_accepted)
-        ck_abort_msg("%s: %s", describe(it), error->text);
-}
-
-/* All but the last piece have only the groups that they need. */
-static void cut_labels(const struct generated *it, struct groups *groups, uint64_t first, uint64_t length, bool is_last)
-{
-    struct array *labels = &groups->labels;
-    uint64_t layer = array_length(labels, ~1U);
-    labels->shape[0] = length;
-    labels->data += (int64_t)first * labels->strides[0] * (int64_t)dtype_size(labels->dtype);
-    groups->count = is_last ? groups->count : 0;
-    for (uint64_t i = first * layer; i < (first + length) * layer; i++)
-        groups->count = it->labels[i] >= (int64_t)groups->count ? (uint64_t)it->labels[i] + 1 : groups->count;
-}
-
-/* Cuts the first reduced axis, at any places. */
-static size_t make_piece_states(struct generated *it, array_runner *run, struct state states[MOST_PIECES])
-{
-    unsigned axis = (unsigned)__builtin_ctz(it->spec.axes);
-    size_t count = 1 + below(it, MOST_PIECES);
-    for (uint64_t i = 0, start = 0, whole = it->spec.array.shape[axis]; i < count; i++) {
-        struct spec piece = it->spec;
-        struct array_trial trial = it->trial;
-        struct error error;
-        uint64_t length = i + 1 < count ? below(it, whole - start + 1) : whole - start;
-        int64_t first = length > 0 ? (int64_t)start : 0;
-        piece.array.shape[axis] = piece.weights.shape[0] = length;
-        if (piece.has_groups)
-            cut_labels(it, &piece.groups, (uint64_t)first, length, i + 1 == count);
-        if (piece.is_sparse)
-            piece.sparse.first[axis] += (uint64_t)first;
-        else
-            piece.array.data += first * piece.array.strides[axis] * (int64_t)dtype_size(piece.array.dtype);
-        if (piece.has_weights)
-            piece.weights.data += first * piece.weights.strides[0] * (int64_t)dtype_size(piece.weights.dtype);
-        piece.result = SPEC_STATE;
-        piece.has_correction = false;
-        require(it, spec_check(&piece, &trial.order.reduction, &trial.order.ending, &error), &error);
-        states[i] = make_state(it, trial, run, NULL, 0);
-        start += length;
-    }
-    return count;
-}
-
-static struct job_outcome run_by_states(struct generated *it, array_runner *run)
-{
-    struct state states[MOST_PIECES];
-    struct array_trial trial = it->trial;
-    struct error error;
-    size_t count = make_piece_states(it, run, states);
-    for (size_t i = 1; i < count && !op_gives_positions(it->spec.op); i++) {
-        size_t other = below(it, i + 1);
-        struct state moved = states[other];
-        states[other] = states[i];
-        states[i] = moved;
-    }
-    while (count > 1 && below(it, 3) > 0) {
-        struct state *pair = states + below(it, count - 1);
-        require(
-            it,
-            merge_check(&(struct merge_spec){pair, 2, SPEC_STATE}, &trial.order.reduction, &trial.order.ending, &error),
-            &error);
-        struct state merged = make_state(it, trial, NULL, pair, 2);
-        free_states(pair, 2);
-        *pair = merged;
-        memmove(pair + 1, pair + 2, (size_t)(states + count-- - (pair + 2)) * sizeof *pair);
-    }
-    struct merge_spec last = {
-        states, count, it->spec.result, it->spec.result_type, it->spec.has_correction, it->spec.correction};
-    require(it, merge_check(&last, &trial.order.reduction, &trial.order.ending, &error), &error);
-    struct job_outcome outcome = states_merge(states, count, &trial.order);
-    free_states(states, count);
-    return outcome;
-}
-
 static void run_trial(struct generated *it, array_runner *run, struct layout_choice elements,
                       struct layout_choice results)
 {
@@ -463,18 +123,7 @@ static void run_trial(struct generated *it, array_runner *run, struct layout_cho
     uint64_t rows = array_length(&spec->array, ~spec->axes), columns = array_length(&spec->array, spec->axes);
     struct view matrix =
         view_packed(malloc(rows * columns * dtype_size(spec->array.dtype) + 1), spec->array.dtype, rows, columns);
-    fill(it, &matrix);
-    if (spec->is_sparse) {
-        make_sparse(it, &matrix, elements);
-    } else {
-        it->trial.elements = lay_out(it, &spec->array, elements, FILLER);
-        /* Elements that share a place get the last of their values. */
-        copy_matrix(spec, &matrix, true);
-        copy_matrix(spec, &matrix, false);
-    }
-    double *weights = spec->has_weights ? make_weights(it, elements) : NULL;
-    if (spec->has_groups)
-        make_labels(it, elements);
+    double *weights = generate_input(it, &matrix, elements);
     require(it, spec_check(spec, &order->reduction, &order->ending, &error), &error);
     it->results.dims = spec_result_shape(spec, it->results.shape);
     it->results.dtype = order->reduction.result;
