@@ -96,7 +96,7 @@ static uint64_t stripe_rows_for(const struct scatter *scatter, unsigned threads)
 /* Whether neighbouring elements are added a vector at a time, and often have the same cell. */
 static bool lanes_would_clash(const struct scatter *scatter, uint64_t rows)
 {
-    return scatter_adds_numbers(scatter) && scatter->elements.data && (scatter->is_sparse || !scatter->is_across)
+    return scatter_adds_numbers(scatter) && !scatter->is_all_ones && (scatter->is_sparse || !scatter->is_across)
         && scatter->groups * (scatter->is_across ? rows : 1) <= FEW_CELLS;
 }
 
