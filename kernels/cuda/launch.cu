@@ -39,7 +39,7 @@ cudaError_t card_describe(struct card *card)
         card->exact_blocks[has_products] = u64_min(blocks * processors, EXACT_MAX_WARPS / warps);
     }
     /* The code decides and not the card: what was compiled for an older one does not wait for the kernel before it. */
-    card->chains_kernels = exact.ptxVersion >= 90;
+    card->rules.chains_kernels = exact.ptxVersion >= 90;
     return cudaDeviceGetStreamPriorityRange(nullptr, &card->top_priority);
 }
 
@@ -103,7 +103,7 @@ struct grid {
 static cudaLaunchAttribute follower_attribute(const struct launcher *launcher)
 {
     cudaLaunchAttribute attribute = {};
-    if (launcher->card.chains_kernels && !launcher->has_company) {
+    if (launcher->card.rules.chains_kernels && !launcher->has_company) {
         attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attribute.val.programmaticStreamSerializationAllowed = 1;
     } else {

@@ -16,7 +16,6 @@
 struct card {
     struct plan_rules rules;
     unsigned exact_blocks[2]; /* without products, and with */
-    bool chains_kernels;
     int top_priority;
 };
 

@@ -114,13 +114,17 @@ uint64_t elements_of(const scatter &scatter)
 }
 
 cudaError_t queue_blocks(const card_scatter *job, scatter_kernel_fn *kernel, cudaLaunchConfig_t config,
-                         const scatter_arguments &args)
+                         const scatter_arguments &args, bool is_chained = false)
 {
     /* Always the same, so that threads with other plans do not lower it. */
     if (config.dynamicSmemBytes > PLAN_MAX_SHARED_BYTES)
         CUDA_TRY(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       int(job->rules.most_shared_bytes)));
+    cudaLaunchAttribute attribute = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    attribute.val.programmaticStreamSerializationAllowed = 1;
     config.stream = stream_of(job);
+    config.attrs = &attribute;
+    config.numAttrs = is_chained && job->rules.chains_kernels;
     return cudaLaunchKernelEx(&config, kernel, args);
 }
 
@@ -128,9 +132,10 @@ cudaError_t queue_walk(const card_scatter *job, const scatter_arguments &args)
 {
     const scatter_plan &plan = args.plan;
     return queue_blocks(job, scatter_sums_kernel(plan, args.scatter.planes.has_products),
-                        {plan.blocks, plan.threads, plan.shared_bytes}, args);
+                        {plan.blocks, plan.threads, plan.shared_bytes}, args, WALKS_BUCKETS(plan.walk));
 }
 
+/* The plain walk is queued too. Of the two, the one that the card does not choose leaves at once. */
 cudaError_t queue_partition(const card_scatter *job, scatter_arguments args)
 {
     partition_round &round = args.round;
@@ -139,26 +144,25 @@ cudaError_t queue_partition(const card_scatter *job, scatter_arguments args)
     round.keys = reinterpret_cast<uint16_t *>(round.elements + plan.keys_offset);
     round.starts = reinterpret_cast<uint16_t *>(round.elements + plan.starts_offset);
     round.sizes = reinterpret_cast<uint32_t *>(round.elements + plan.sizes_offset);
-    args.plan = plan.sums;
     CUDA_TRY(queue_blocks(job, partition_choice_kernel(), {1, SCATTER_MAX_THREADS}, args));
+    CUDA_TRY(queue_walk(job, args));
+    args.plan = plan.sums;
     for (uint64_t first = 0; first < plan.tiles; first += plan.round_tiles, round.sizes += plan.buckets) {
         round.tiles = {first, u64_min(plan.round_tiles, plan.tiles - first)};
         CUDA_TRY(queue_blocks(
             job, partition_kernel(plan.element_bytes),
-            {job->rules.processors * PARTITION_BLOCKS_TO_A_PROCESSOR, PARTITION_THREADS, plan.shared_bytes}, args));
+            {job->rules.processors * PARTITION_BLOCKS_TO_A_PROCESSOR, PARTITION_THREADS, plan.shared_bytes}, args,
+            true));
         CUDA_TRY(queue_walk(job, args));
     }
     return cudaSuccess;
 }
 
-/* Of a partition and the plain walk, the one that the card does not choose leaves at once. */
 cudaError_t queue_sums(card_scatter *job, scatter_arguments args)
 {
     if (args.plan.walk == WALK_SORTED)
         CUDA_TRY(queue_sort(job, args));
-    if (args.round.plan.buckets > 0)
-        CUDA_TRY(queue_partition(job, args));
-    return queue_walk(job, args);
+    return args.round.plan.buckets > 0 ? queue_partition(job, args) : queue_walk(job, args);
 }
 
 cudaError_t queue_adding(card_scatter *job, const scatter_arguments &args)

@@ -1,4 +1,4 @@
-/* On Hopper and later, a piece's next kernel is set up while this one runs, and waits for it on the card. */
+/* On Hopper and later, the next kernel is set up while this one runs, and waits for it on the card. */
 #ifndef RCS_KERNELS_CUDA_DEVICE_CHAIN_CUH
 #define RCS_KERNELS_CUDA_DEVICE_CHAIN_CUH
 

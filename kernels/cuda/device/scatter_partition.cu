@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(PARTITION_THREADS, PARTITION_BLOCKS_TO_A_PROCE
     auto &scan = *reinterpret_cast<typename Scan::TempStorage *>(sorted_keys);
     const partition_round &round = args.round;
     const partition_plan &plan = round.plan;
-    if (!args.table.counters->should_partition)
+    if (!await_partition_choice(args))
         return;
     uint32_t sizes[own_cursors] = {};
 #pragma unroll 1

@@ -3,6 +3,7 @@
 #define RCS_KERNELS_CUDA_DEVICE_SCATTER_READER_CUH
 
 #include "kernels/cuda/device/accumulators.cuh"
+#include "kernels/cuda/device/chain.cuh"
 #include "kernels/cuda/device/scatter_arguments.h"
 
 #include <climits>
@@ -27,6 +28,20 @@ static ON_DEVICE void renew(Type &value)
         asm volatile("" : "+r"(value));
     else
         asm volatile("" : "+l"(value));
+}
+
+/*
+ * Whether the card chose the partition. That was settled before the plain walk began, to which the rounds are chained.
+ * Unused ones pass by while it ends. One block of each still waits, so that they end in order.
+ */
+static ON_DEVICE bool await_partition_choice(const scatter_arguments &args)
+{
+    bool should_partition = args.table.counters->should_partition;
+    if (!should_partition)
+        let_next_kernel_start();
+    if (should_partition || blockIdx.x == 0)
+        wait_for_previous_kernel();
+    return should_partition;
 }
 
 /* A batch's columns or entries. Only the first `count` exist, and the last of those is read in place of the rest. */

@@ -331,7 +331,7 @@ __global__ void __launch_bounds__(SCATTER_MAX_THREADS, 1) scatter_sums(const __g
     __builtin_assume(scatter.indptr.is_direct);
     if (Walk == WALK_SEGMENTS || Walk == WALK_SORTED || (IsNarrow && !HasLimbs))
         __builtin_assume(plan.shared_keys == 0);
-    if (args.round.plan.buckets > 0 && args.table.counters->should_partition != WALKS_BUCKETS(Walk))
+    if (args.round.plan.buckets > 0 && await_partition_choice(args) != WALKS_BUCKETS(Walk))
         return;
     const BucketPart own = WALKS_BUCKETS(Walk) ? bucket_part(args.round) : BucketPart{};
     if (WALKS_BUCKETS(Walk) && own.parts == 0)

@@ -108,6 +108,7 @@ struct plan_rules {
     uint32_t band_tile_bytes;
     uint32_t band_blocks_per_processor;
     uint32_t most_band_blocks_per_processor;
+    bool chains_kernels; /* as in chain.cuh. Only the code that is loaded can tell. */
 };
 
 struct plan_rules plan_rules_for(unsigned processors, unsigned most_shared_bytes);
