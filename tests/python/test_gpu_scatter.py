@@ -96,6 +96,31 @@ def test_many_groups_of_a_few_columns_with_gaps(torch, rng, columns, dtype):
     check(there, here, 0, ["sum", "nanmean"], weights=rng.random(len(here)), **groups)
 
 
+@pytest.mark.parametrize("kind", ["normal", "80 binades", "NaN"])
+@pytest.mark.parametrize("longest", [100, 700, 9000])
+def test_runs_of_many_groups_that_come_back(torch, rng, kind, longest):
+    keys = rng.integers(-20, 200, size=4 * ELEMENTS // longest) * 1000
+    labels = np.repeat(keys, rng.integers(longest, size=len(keys)))[:ELEMENTS]
+    for dtype in ("f4", "f8"):
+        here = numbers(rng, kind, dtype)
+        check(torch.from_numpy(here).cuda(), here, 0, by=labels, groups=200_000)
+    labels[2_000_000:] = 200_000
+    with pytest.raises(ValueError, match="2000000"):
+        rcs.sum(torch.from_numpy(here).cuda(), 0, by=torch.from_numpy(labels).cuda(), groups=200_000)
+
+
+def test_a_graph_chooses_a_partition_anew_at_each_replay(torch, rng):
+    here = rng.standard_normal(70_000_003, np.float32)
+    there = torch.from_numpy(here).cuda()
+    by = torch.zeros_like(there, dtype=torch.int32)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        found = rcs.mean(there, 0, by=by, groups=100_000, check=False)
+    for order in ("random", "sorted", "random"):
+        by.copy_(torch.from_numpy(labels := LABELS[order](rng, len(here), 100_000)))
+        graph.replay()
+        assert_same(found.cpu().numpy(), rcs.mean(here, 0, by=labels, groups=100_000))
+
+
 def test_a_partition_finds_the_first_wrong_label(torch, rng):
     labels = LABELS["random"](rng, ELEMENTS, 200_000)
     labels[[2_000_000, 2_500_000]] = 200_000

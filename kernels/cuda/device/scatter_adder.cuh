@@ -50,11 +50,25 @@ public:
         add_to_registers<true>();
     }
 
-    ON_DEVICE void take()
+    /*
+     * The key of the run that the whole warp enters in this batch, or -1. Its lanes can then end the last run with one
+     * addition to the table, for which they would otherwise queue.
+     */
+    ON_DEVICE int warps_next_key() const
+    {
+        const scatter_plan &plan = sink.args.plan;
+        if (HasLimbs || plan.shared_keys > 0 || plan.lanes < PLAN_WARP_THREADS || __activemask() != ~0U)
+            return -1;
+        int last = keys[size - 1], next = __shfl_sync(~0U, last, PLAN_WARP_THREADS - 1);
+        return __all_sync(~0U, next != key && unsigned(next) < plan.keys && (last == next || last == key)) ? next : -1;
+    }
+
+    /* The whole warp calls if there is a `next_key`. */
+    ON_DEVICE void take(int next_key = -1)
     {
         set_aside();
         if (!HasLimbs || !sink.args.plan.lanes_are_apart || all_keys_are(keys[0]))
-            take_repeats();
+            take_repeats(next_key);
         if constexpr (HasLimbs)
             add_to_limbs();
 #pragma unroll 1
@@ -253,18 +267,20 @@ private:
     }
 
     /* A key that comes three times in a row is seldom chance, and takes over the registers. */
-    ON_DEVICE void take_repeats()
+    ON_DEVICE void take_repeats(int next_key)
     {
 #pragma unroll 1
-        for (;;) {
+        for (;; next_key = -1) {
             bool has_any = false;
             unrolled<size>([&](int i) { has_any |= keys[i] == key; });
             if (has_any)
                 add_to_registers<false>();
-            if (keys[size - 1] < 0 || keys[size - 1] != keys[size - 2] || keys[size - 1] != keys[size - 3])
+            if (next_key >= 0)
+                gather_lanes();
+            else if (keys[size - 1] < 0 || keys[size - 1] != keys[size - 2] || keys[size - 1] != keys[size - 3])
                 return;
             flush();
-            key = keys[size - 1];
+            key = next_key >= 0 ? next_key : keys[size - 1];
         }
     }
 

@@ -91,11 +91,12 @@ ON_DEVICE void add_columns(const scatter_arguments &args, Adder &adder, const un
             load_integers<false>(scatter.labels, at, adder.keys);
         else
             unrolled<size>([&](int i) { adder.keys[i] = 0; });
-        if (at.count == size && adder.all_keys_are(adder.key) && adder.key != INT_MAX) {
+        int next_key = adder.warps_next_key();
+        if (next_key < 0 && at.count == size && adder.all_keys_are(adder.key) && adder.key != INT_MAX) {
             adder.take_run();
         } else {
             bound_keys<FLAW_LABEL>(args, at, int(scatter.groups), adder.keys);
-            adder.take();
+            adder.take(next_key);
         }
     });
     adder.gather_lanes();
